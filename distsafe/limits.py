@@ -1,0 +1,11 @@
+"""Sizes past which input is refused. docs/logs.md lists them."""
+
+from distsafe.errors import InputError
+
+ACTIONS = 4_096
+OBSERVATION_COLUMNS = 4_096
+
+
+def require_within(size: int, limit: int, what: str, remedy: str) -> None:
+    if size > limit:
+        raise InputError(f"Found {size:,} {what}, and the limit is {limit:,}. {remedy}")

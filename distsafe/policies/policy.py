@@ -1,0 +1,53 @@
+"""What every policy offers."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from distsafe.logs.log import ActionSpace, Log
+from distsafe.logs.observations import Observations
+
+
+class Policy(ABC):
+    """A policy over discrete actions defines `probs`; a continuous one overrides the other two."""
+
+    space: ActionSpace
+
+    @abstractmethod
+    def probs(self, observations: Observations, mask: np.ndarray | None = None) -> np.ndarray:
+        """A float64 distribution over `space.labels` for each row, 0 where `mask` is false."""
+
+    def on_log(self, log: Log) -> tuple[np.ndarray, np.ndarray | None]:
+        """The log-probabilities of the logged actions, and the whole distributions if discrete."""
+        probs = self.probs(log.observations, log.mask)
+        return logp_of(probs, log.actions), probs
+
+    def sample(
+        self, observations: Observations, rng: np.random.Generator, mask: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """An action for each row, its log-probability, and the whole distributions if discrete."""
+        probs = self.probs(observations, mask)
+        actions = draw(probs, rng)
+        return actions, logp_of(probs, actions), probs
+
+
+class UniformPolicy(Policy):
+    def __init__(self, space: ActionSpace) -> None:
+        self.space = space
+
+    def probs(self, observations: Observations, mask: np.ndarray | None = None) -> np.ndarray:
+        count = len(self.space.labels)
+        if mask is None:
+            return np.broadcast_to(1 / count, (len(observations), count))
+        return mask / mask.sum(axis=1, keepdims=True)
+
+
+def logp_of(probs: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.log(probs[np.arange(len(actions)), actions])
+
+
+def draw(probs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One index for each row of `probs`, never one of probability 0."""
+    cumulative = np.cumsum(probs.T, axis=0)
+    return (cumulative <= rng.random(len(probs)) * cumulative[-1]).sum(axis=0)
