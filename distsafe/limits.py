@@ -3,6 +3,7 @@
 from distsafe.errors import InputError
 
 ACTIONS = 4_096
+WORKERS = 10_000
 OBSERVATION_COLUMNS = 4_096
 
 
