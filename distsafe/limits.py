@@ -5,6 +5,7 @@ from distsafe.errors import InputError
 ACTIONS = 4_096
 WORKERS = 10_000
 OBSERVATION_COLUMNS = 4_096
+TABULAR_CELLS = 200_000_000  # horizon x states x actions
 
 
 def require_within(size: int, limit: int, what: str, remedy: str) -> None:
