@@ -4,6 +4,8 @@ from distsafe.errors import InputError
 
 ACTIONS = 4_096
 WORKERS = 10_000
+SWEEP_RUNS = 1_000_000
+INPUT_BYTES = 2**30
 OBSERVATION_COLUMNS = 4_096
 TABULAR_CELLS = 200_000_000  # horizon x states x actions
 
