@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from distsafe.errors import InputError
-from distsafe.logs.log import Log
+from distsafe.logs.log import ActionSpace, Log
 from distsafe.parallel import Executor
 from distsafe.policies.policy import Policy
 from distsafe.seeds import stream
@@ -64,3 +64,11 @@ def _rollout(job: tuple[Environment, Policy, int], batch: tuple[int, int]) -> Lo
 def _score(job: tuple[Environment, Policy, int], batch: tuple[int, int]) -> np.ndarray:
     env, policy, seed = job
     return env.score_runs(policy, batch[1], stream(seed, "score", batch[0]))
+
+
+def require_actions(policy: Policy, space: ActionSpace) -> None:
+    if policy.space != space:
+        raise InputError(
+            f"The policy's actions are {policy.space}, and the environment's are {space}. "
+            "Use a policy made for this environment."
+        )

@@ -1,0 +1,82 @@
+"""The betting bound on a mean (Waudby-Smith and Ramdas, 2024), with bets fixed beforehand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from distsafe.bounds.sample import Sample
+
+_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Bets:
+    """Fractions of the wealth to stake, in (0, 1), and the capital that starts on each."""
+
+    fractions: np.ndarray
+    capital: np.ndarray
+
+    @classmethod
+    def around(cls, favourite: float) -> "Bets":
+        """Most of the capital on a bet chosen on other data, and a hedge either side."""
+        odds = favourite / (1 - favourite) * np.array([0.3, 1.0, 3.0])
+        return cls(odds / (1 + odds), np.array([0.1, 0.8, 0.1]))
+
+    @classmethod
+    def spread(cls, size: int, delta: float, capital: float = 1.0) -> "Bets":
+        """A prior that knows only the sample's size.
+
+        The best bet is near sqrt(2 ln(1/delta) / size) times the mean over the standard
+        deviation, so this is a wide prior on that ratio.
+        """
+        log_ratio = np.arange(-5.0, 5.5, 1.0)
+        odds = np.sqrt(2 * np.log(1 / delta) / max(size, 1)) * np.exp(log_ratio)
+        prior = 1 / (1 + (log_ratio / 2) ** 2)
+        return cls(odds / (1 + odds), capital * prior / prior.sum())
+
+
+def betting_bound(wagers: Sequence[tuple[Sample, Bets]], delta: float) -> float:
+    """A lower bound on a quantity that is at least the mean of each wager's outcomes.
+
+    The capital of all wagers together must be at most 1. The bound is the value at which their
+    wealth reaches 1/delta. The log of that wealth is convex and falling in the value, so Newton's
+    method closes in from the safe side.
+    """
+    edge = max(sample.lowest for sample, _ in wagers)
+    if not wagers[0][0].size:
+        return edge
+    value = max(s.lowest + s.counts @ s.excess / s.counts.sum() for s, _ in wagers)
+    bound = edge
+    for _ in range(200):
+        if value - edge < 1e-12:
+            break
+        log_wealth, slope = _log_wealth(wagers, value)
+        surplus = log_wealth + np.log(delta)
+        step = surplus / max(-slope, 1e-300)
+        if surplus >= 0:
+            bound = value
+            if step < _TOLERANCE * (value - edge):
+                break
+        # The nudge keeps rounding from leaving the last step on the unsafe side.
+        value = max(value + step - _TOLERANCE / 2 * (value - edge), edge + (value - edge) / 8)
+    return float(bound)
+
+
+def log_growth(excess: np.ndarray, fractions: np.ndarray, stake: float) -> np.ndarray:
+    """What each outcome adds to each bet's log-wealth, against a mean excess of `stake`."""
+    return np.log1p(np.multiply.outer(fractions, excess / stake - 1))
+
+
+def _log_wealth(wagers: Sequence[tuple[Sample, Bets]], value: float) -> tuple[float, float]:
+    """The log of the total wealth, and its derivative in the value."""
+    logs, slopes = [], []
+    for sample, bets in wagers:
+        stake = value - sample.lowest
+        growth = log_growth(sample.excess, bets.fractions, stake)
+        logs.append(np.log(bets.capital) + growth @ sample.counts)
+        kept = (1 - bets.fractions) * (np.exp(-growth) @ sample.counts)
+        slopes.append((kept - sample.counts.sum()) / stake)
+    each = np.concatenate(logs)
+    total = np.logaddexp.reduce(each)
+    return float(total), float(np.exp(each - total) @ np.concatenate(slopes))

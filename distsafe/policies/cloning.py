@@ -1,0 +1,101 @@
+"""Behaviour cloning from the logged probabilities, which say far more than the actions do."""
+
+import numpy as np
+
+from distsafe.logs.log import Log
+from distsafe.parallel import one_thread
+from distsafe.policies.architecture import Architecture
+from distsafe.policies.encoding import Encoding, Features
+from distsafe.policies.heads import Categorical, Gaussian, Head
+from distsafe.policies.network import NetworkPolicy, masked
+from distsafe.seeds import stream
+
+HIDDEN = (32,)
+_BATCH_ROWS = 256
+_RAREST = 1e-7
+
+
+def clone(log: Log, seed: int, hidden: tuple[int, ...] = HIDDEN, steps: int = 3000) -> NetworkPolicy:
+    """A network, or a table where observations are states, that acts as the logger did."""
+    encoding = Encoding.fit(log.observations)
+    head: Head = Categorical()
+    if not log.space.is_discrete:
+        spread = np.maximum(log.actions.std(axis=0), 1e-6)
+        head = Gaussian(tuple(log.actions.mean(axis=0).tolist()), tuple(spread.tolist()))
+    outputs = len(log.space.labels) or 2 * log.space.dimensions
+    architecture = Architecture(encoding.width, () if encoding.is_table else hidden, outputs)
+    parameters = architecture.initial(stream(seed, "initial network"))
+    return imitate(NetworkPolicy(log.space, encoding, architecture, head, parameters), log, seed, steps)
+
+
+def imitate(start: NetworkPolicy, log: Log, seed: int, steps: int = 3000) -> NetworkPolicy:
+    """`start`, refitted to the log's probabilities, or to its actions where those are NaN."""
+    features = start.encoding.encode(log.observations)
+    if start.encoding.is_table and not start.architecture.hidden and log.space.is_discrete:
+        return start.with_parameters(_table(features, log).ravel())
+    if _mismatch(start, log) < 1e-9:
+        return start
+    return start.with_parameters(_descend(start, features, log, stream(seed, "cloning"), steps))
+
+
+def _mismatch(policy: NetworkPolicy, log: Log) -> float:
+    logp, probs = policy.on_log(log)
+    differences = logp - log.logp if probs is None or log.probs is None else probs - log.probs
+    return float(np.abs(differences).max())
+
+
+def _table(features: Features, log: Log) -> np.ndarray:
+    """Logits that give each state its mean logged distribution, and unseen states the overall."""
+    assert features.index is not None
+    shape = (len(features.distinct), len(log.space.labels))
+    totals = np.zeros(shape)
+    if log.probs is not None:
+        np.add.at(totals, features.index, log.probs)
+    else:
+        counts = np.zeros(shape)
+        np.add.at(counts, (features.index, log.actions), 1)
+        # The harmonic mean over the times an action was taken estimates its mean probability.
+        np.add.at(totals, (features.index, log.actions), np.exp(-log.logp))
+        seen, visits = counts > 0, counts.sum(axis=1, keepdims=True)
+        probs = counts / visits if np.isnan(totals).any() else counts / np.maximum(totals, 1)
+        likely_unseen = ~seen * (counts.sum(axis=0) + 0.1)
+        rest = np.maximum(1 - probs.sum(axis=1, keepdims=True), 0)
+        totals = visits * (probs + rest * _normalised(likely_unseen))
+    overall = np.log(_normalised(totals.sum(axis=0)) + _RAREST)
+    logits = np.log(_normalised(totals) + _RAREST) - overall
+    return np.vstack([features.distinct.T @ logits, overall])
+
+
+def _normalised(totals: np.ndarray) -> np.ndarray:
+    return totals / np.maximum(totals.sum(axis=-1, keepdims=True), 1e-300)
+
+
+def _descend(
+    start: NetworkPolicy, features: Features, log: Log, rng: np.random.Generator, steps: int
+) -> np.ndarray:
+    """Minimise the KL divergence from the logger with Adam."""
+    import torch
+
+    parameters = torch.tensor(start.parameters, requires_grad=True)
+    optimiser = torch.optim.Adam([parameters], fused=True)
+    with one_thread():
+        for step in range(steps):
+            rows = rng.integers(log.decisions, size=_BATCH_ROWS)
+            inputs = features.distinct[rows if features.index is None else features.index[rows]]
+            outputs = start.architecture.forward(parameters, torch.from_numpy(inputs))
+            slope = _kl_slope(start.head, outputs.detach().numpy(), log, rows) / _BATCH_ROWS
+            optimiser.zero_grad()
+            outputs.backward(torch.from_numpy(slope).float())
+            optimiser.param_groups[0]["lr"] = 0.02 * min(step / 50 + 0.02, 1 - step / steps)
+            optimiser.step()
+    return parameters.detach().numpy()
+
+
+def _kl_slope(head: Head, outputs: np.ndarray, log: Log, rows: np.ndarray) -> np.ndarray:
+    outputs = masked(outputs, None if log.mask is None else log.mask[rows])
+    if log.probs is not None:
+        return head.probs(outputs) - log.probs[rows]
+    # With r the ratio of probabilities, r - 1 - ln r estimates the KL and is flat at a match.
+    log_ratio = head.assess(outputs, log.actions[rows])[0] - log.logp[rows]
+    ratio = np.nan_to_num(np.exp(np.minimum(log_ratio, 3.0)))
+    return (ratio - 1)[:, None] * head.score(outputs, log.actions[rows]).clip(-30, 30)
