@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from distsafe.logs.arrays import to_arrow
 from distsafe.logs.observations import Observations
 
 Label = int | str
@@ -110,7 +111,7 @@ class Log:
             offsets=offsets,
             observations=self.observations.take(rows),
             extras={name: column[rows] for name, column in self.extras.items()},
-            ids=None if self.ids is None else self.ids.take(episodes),
+            ids=None if self.ids is None else self.ids.take(to_arrow(episodes)),
             **taken,
         )
 

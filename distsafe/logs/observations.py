@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from distsafe.logs.arrays import to_arrow
+
 
 @dataclass(frozen=True)
 class Observations:
@@ -33,7 +35,7 @@ class Observations:
         return len(self.numbers)
 
     def take(self, rows: np.ndarray) -> "Observations":
-        categories = {name: column.take(rows) for name, column in self.categories.items()}
+        categories = {name: column.take(to_arrow(rows)) for name, column in self.categories.items()}
         return Observations(self.names, self.numbers.take(rows, axis=0), categories)
 
     def columns(self) -> dict[str, np.ndarray | pa.Array]:

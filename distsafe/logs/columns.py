@@ -1,0 +1,177 @@
+"""Which of a table's columns plays which role."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from distsafe import limits
+from distsafe.errors import InputError, unknown_name
+from distsafe.logs.options import LogOptions
+
+ROLES = (
+    *("episode", "step", "time", "unit", "terminated", "truncated"),
+    *("obs", "action", "reward", "mask"),
+    *("prob", "logp", "probs", "target_prob", "target_logp", "target_probs"),
+)
+PREFIXES = {"probs": "prob_", "target_probs": "target_prob_", "mask": "mask_", "action": "action_"}
+"""Roles that may be spread over several columns."""
+
+_ALIASES = {"episode": "episode_id", "mask": "action_mask"}
+_KNOWN_BEFOREHAND = ("episode", "step", "time", "unit", "mask")
+_NEVER_GLOBBED = re.compile(r"|unnamed:_\d+|__.*|distsafe_.*|(next|new)_obs.*|action_(prob|logp)")
+
+
+def fold(name: str) -> str:
+    """Names that differ only in letter case or spacing are the same name."""
+    return "_".join(name.casefold().split())
+
+
+@dataclass(frozen=True)
+class Columns:
+    single: Mapping[str, str]
+    """The column of each role that has one."""
+    spread: Mapping[str, Mapping[str, str]]
+    """The columns, by suffix, of each role that has several."""
+    observations: Mapping[str, str]
+    """The column of each observation."""
+    extras: Mapping[str, str]
+
+    def of(self, *roles: str) -> list[str]:
+        single = [self.single[role] for role in roles if role in self.single]
+        return single + [name for role in roles for name in self.spread.get(role, {}).values()]
+
+    @property
+    def names(self) -> list[str]:
+        used = [*self.of(*ROLES), *self.observations.values(), *self.extras.values()]
+        return list(dict.fromkeys(used))
+
+
+def log_columns(names: Sequence[str], options: LogOptions) -> Columns:
+    columns = _assign(_Header(names), options)
+    for role in ("action", "reward"):
+        if not columns.of(role):
+            raise InputError(
+                f"The log has no {role!r} column. Name it with --column {role}=NAME. "
+                f"Its columns are {_listed(names)}."
+            )
+    return columns
+
+
+def observation_columns(names: Sequence[str], options: LogOptions) -> Columns:
+    """Only the observations and the mask."""
+    found = _assign(_Header(names), options)
+    single = {role: name for role, name in found.single.items() if role == "mask"}
+    spread = {role: group for role, group in found.spread.items() if role == "mask"}
+    return Columns(single, spread, found.observations, {})
+
+
+class _Header:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._spellings: dict[str, list[str]] = {}
+        for name in names:
+            self._spellings.setdefault(fold(name), []).append(name)
+
+    def find(self, name: str) -> str | None:
+        found = self._spellings.get(fold(name), [])
+        if len(found) > 1 and found.count(name) != 1:
+            raise InputError(f"The columns {_listed(found)} have the same name. Keep one.")
+        return name if name in found else next(iter(found), None)
+
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise unknown_name("column", name, self.names)
+        return found
+
+
+def _assign(header: _Header, options: LogOptions) -> Columns:
+    single = _single_roles(header, options.columns)
+    extras = {name: header.require(name) for name in options.extras}
+    taken = {*single.values(), *extras.values(), *map(header.find, options.obs)}
+    free = [name for name in header.names if name not in taken]
+    spread = {
+        role: group
+        for role, prefix in PREFIXES.items()
+        if role not in single and (group := _with_prefix(header, free, prefix))
+    }
+    listed = single.pop("obs", None)
+    roles = Columns(single, spread, {}, extras)
+    if not options.need_observations:
+        return roles
+    observations = _observations(header, options.obs, listed, roles)
+    limits.require_within(
+        len(observations),
+        limits.OBSERVATION_COLUMNS,
+        "observation columns",
+        "Pick some with --obs.",
+    )
+    return Columns(single, spread, observations, extras)
+
+
+def _single_roles(header: _Header, mapping: Mapping[str, str]) -> dict[str, str]:
+    single = {}
+    for role, name in mapping.items():
+        if fold(role) not in ROLES:
+            raise unknown_name("column role", role, ROLES)
+        single[fold(role)] = header.require(name)
+    mapped = set(single.values())
+    for role, name in (*zip(ROLES, ROLES, strict=True), *_ALIASES.items()):
+        if role not in single and (found := header.find(name)) and found not in mapped:
+            single[role] = found
+    unmarked = "episode" in single and "terminated" not in single
+    if unmarked and (found := header.find("done")) and found not in mapped:
+        single["terminated"] = found
+    return single
+
+
+def _with_prefix(header: _Header, names: Iterable[str], prefix: str) -> dict[str, str]:
+    """Numbered columns in the order of their numbers, or else named ones as they come."""
+    group = {
+        name.strip()[len(prefix) :]: header.require(name)
+        for name in names
+        if fold(name).startswith(prefix) and not _NEVER_GLOBBED.fullmatch(fold(name))
+    }
+    numbered = [suffix for suffix in group if suffix.isdecimal()]
+    if "0" in numbered or len(numbered) == len(group):
+        return {suffix: group[suffix] for suffix in sorted(numbered, key=int)}
+    return group
+
+
+def _observations(
+    header: _Header, patterns: Sequence[str], listed: str | None, roles: Columns
+) -> dict[str, str]:
+    """An observation that reveals the action or its outcome would let a policy cheat."""
+    outcomes = set(roles.of(*(role for role in ROLES if role not in _KNOWN_BEFOREHAND)))
+    reserved = {*roles.names, *(name for name in header.names if fold(name) in ROLES)} - {listed}
+    free = [n for n in header.names if n not in reserved and not _NEVER_GLOBBED.fullmatch(fold(n))]
+    chosen = {"obs": listed} if listed and not patterns else {}
+    for pattern in patterns or ["obs_*"]:
+        stem, _, entry = pattern.rpartition("_")
+        if name := header.find(pattern):
+            if name in outcomes:
+                raise InputError(
+                    f"The column {name!r} is not known before the action is chosen, so it cannot "
+                    "be an observation. Leave it out of --obs."
+                )
+            chosen["obs" if name == listed else pattern] = name
+        elif found := [name for name in free if fnmatchcase(fold(name), fold(pattern))]:
+            chosen |= {
+                "obs" if name == listed else name.strip(): header.require(name)
+                for name in found
+                if name not in chosen.values()
+            }
+        elif listed and stem == "obs" and (entry.isdecimal() or entry == "*"):
+            chosen["obs"] = listed
+        elif entry.isdecimal() and stem and (name := header.find(stem)) and name in free:
+            chosen[stem] = name
+        elif patterns:
+            raise InputError(
+                f"No observation column matches {pattern!r}. "
+                f"The columns are {_listed(header.names)}."
+            )
+    return chosen
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in names[:30]) + (", ..." if names[30:] else "")

@@ -1,0 +1,149 @@
+"""Groups rows into episodes and checks that each is whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from distsafe.logs.arrays import run_starts, to_arrow
+from distsafe.logs.cells import Cells
+from distsafe.logs.hashing import hash_integers
+from distsafe.logs.log import offsets_of
+from distsafe.logs.times import read_times
+
+_NAME_EPISODES = "If rows form episodes, name their ids with --column episode=NAME."
+
+
+@dataclass(frozen=True)
+class Episodes:
+    cells: Cells
+    order: np.ndarray | None
+    """The table's rows in episode order, or None to leave them as they are."""
+    offsets: np.ndarray
+    keys: np.ndarray
+
+    def arranged(self, values: np.ndarray) -> np.ndarray:
+        return values.copy() if self.order is None else values.take(self.order, axis=0)
+
+    @property
+    def first_rows(self) -> np.ndarray:
+        return self.offsets[:-1] if self.order is None else self.order[self.offsets[:-1]]
+
+    def require(self, valid: np.ndarray, name: str, remedy: str) -> None:
+        """Like `Cells.require`, for rows in episode order."""
+        if not valid.all():
+            row = int(valid.argmin())
+            self.cells.refuse(row if self.order is None else int(self.order[row]), name, remedy)
+
+    def ids(self) -> pa.Array | None:
+        name = self.cells.columns.single.get("episode")
+        return self.cells.raw(name).take(to_arrow(self.first_rows)) if name else None
+
+    def units(self) -> np.ndarray | None:
+        if not (name := self.cells.columns.single.get("unit")):
+            return None
+        units = self.arranged(self.cells.hashes(name))
+        first = units[self.offsets[:-1]]
+        self.require(units == np.repeat(first, np.diff(self.offsets)), name, TWO_UNITS)
+        return first
+
+    def start_times(self) -> np.ndarray | None:
+        single = self.cells.columns.single
+        if "time" not in single:
+            return None
+        times = self.arranged(read_times(self.cells, single["time"]))
+        if "step" not in single:
+            forward = np.diff(times, prepend=0) >= 0
+            forward[self.offsets[:-1]] = True
+            remedy = (
+                "That is before the episode's previous row. Add a step column, or sort by time."
+            )
+            self.require(forward, single["time"], remedy)
+        return times[self.offsets[:-1]]
+
+    def terminated(self) -> np.ndarray | None:
+        single = self.cells.columns.single
+        last = self.offsets[1:] - 1
+        ends = {}
+        for role in ("terminated", "truncated"):
+            if role in single:
+                marks = self.arranged(self.cells.flags(single[role]))
+                ends[role] = marks[last]
+                marks[last] = False
+                remedy = "The episode goes on after this end. Give each episode an id of its own."
+                self.require(~marks, single[role], remedy)
+        if "terminated" not in ends:
+            return ~ends["truncated"] if ends else None
+        ended = np.ones(len(self.cells), bool)
+        ended[last] = ends["terminated"] | ends.get("truncated", False)
+        cut_off = (
+            "That is its last row, so the episode was cut off. Export whole episodes, chosen by "
+            "when they began: dropping unfinished ones favours short episodes. If a time limit "
+            "ended it, mark that in a truncated column."
+        )
+        self.require(
+            ended, single["terminated"], cut_off if "episode" in single else _NAME_EPISODES
+        )
+        return ends["terminated"]
+
+
+TWO_UNITS = "Other rows of the episode have another unit. Give each episode an id of its own."
+
+
+def group_episodes(cells: Cells, first_step: int, by_key: bool) -> Episodes:
+    """With `by_key` the episodes come in the order of their keys, and otherwise in any order."""
+    single = cells.columns.single
+    steps = read_steps(cells) if "step" in single else None
+    if "episode" not in single:
+        if steps is not None and 1 < len(np.unique(steps)) < len(steps):
+            cells.require(steps == steps.min(), single["step"], _NAME_EPISODES)
+        keys = hash_integers(cells.rows)
+        order = np.argsort(keys) if by_key else None
+        offsets = np.arange(len(cells) + 1)
+        return Episodes(cells, order, offsets, keys if order is None else keys[order])
+    episodes = _by_id(cells, cells.hashes(single["episode"]), by_key)
+    return episodes if steps is None else _by_step(episodes, steps - first_step)
+
+
+def read_steps(cells: Cells) -> np.ndarray:
+    name = cells.columns.single["step"]
+    steps = cells.numbers(name)
+    if steps.dtype.kind == "f":
+        whole = (steps == np.rint(steps)) & (np.abs(steps) < 2.0**53)
+        cells.require(whole, name, "Number the steps 0, 1, 2, ...")
+    return steps.astype(np.int64, copy=False)
+
+
+def _by_id(cells: Cells, row_keys: np.ndarray, by_key: bool) -> Episodes:
+    """Sorts runs of rows, which are far fewer than rows unless the file is shuffled."""
+    starts = run_starts(row_keys)
+    keys, bounds = row_keys[starts], np.append(starts, len(cells))
+    distinct = len(run_starts(np.sort(keys))) == len(keys)
+    if distinct and not by_key:
+        return Episodes(cells, None, bounds, keys)
+    runs = np.argsort(keys, stable=not distinct)
+    keys, lengths = keys[runs], np.diff(bounds)[runs]
+    bounds = offsets_of(lengths)
+    order = np.arange(len(cells)) + np.repeat(starts[runs] - bounds[:-1], lengths)
+    first_runs = run_starts(keys)
+    return Episodes(cells, order, np.append(bounds[first_runs], len(cells)), keys[first_runs])
+
+
+def _by_step(episodes: Episodes, steps: np.ndarray) -> Episodes:
+    cells, offsets = episodes.cells, episodes.offsets
+    starts = np.repeat(offsets[:-1], np.diff(offsets))
+    expected = np.arange(len(cells)) - starts
+    found = episodes.arranged(steps)
+    if np.array_equal(found, expected):
+        return episodes
+    order = episodes.arranged(np.arange(len(cells)))[np.lexsort((found, starts))]
+    if (wrong := np.flatnonzero(steps[order] != expected)).size:
+        row, name = int(order[wrong[0]]), cells.columns.single["step"]
+        gap = int(steps[row] - expected[wrong[0]])
+        remedy = (
+            f"Step {int(read_steps(cells)[row]) - gap} is missing. Export whole episodes."
+            if gap > 0
+            else "That step is repeated. Remove duplicate rows, or give each episode its own id."
+        )
+        cells.refuse(row, name, remedy)
+    return Episodes(cells, order, offsets, episodes.keys)

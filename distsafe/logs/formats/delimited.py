@@ -1,0 +1,103 @@
+"""CSV and its kin, as people and spreadsheets save them. Every column is read as text."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from distsafe.errors import InputError
+from distsafe.logs.arrays import text_bytes, text_scalar
+from distsafe.logs.columns import fold
+from distsafe.logs.formats.decimals import DecimalMarks
+from distsafe.logs.formats.table import BATCH_BYTES, Table, open_bytes
+
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 50
+
+
+def open_delimited(path: Path, landmarks: Collection[str]) -> Table:
+    """The header is the first line that has one of the `landmarks` as a name."""
+    file = _find_header(path, landmarks)
+    stated = [name for name in file.names if fold(name).startswith("distsafe_")]
+    first = next(file.batches(stated), None) if stated else None
+    empty = pa.nulls(1, pa.string())
+    columns = [first[name][:1] if first and name in stated else empty for name in file.names]
+    return Table(str(path), pa.Table.from_arrays(columns, file.names), file.batches, untyped=True)
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    separator: str
+    names: list[str]
+    header_bytes: int
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        marks = DecimalMarks(self.path)
+        with open_bytes(self.path) as stream:
+            stream.read(self.header_bytes)
+            reader = pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(column_names=self.names, block_size=BATCH_BYTES),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=self._on_misfit,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(columns, pa.string()),
+                    include_columns=list(columns),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+            for batch in reader:
+                table = pa.Table.from_arrays(list(map(_trimmed, batch.columns)), batch.column_names)
+                yield marks.to_points(_without_empty_rows(table))
+
+    def _on_misfit(self, row: pyarrow.csv.InvalidRow) -> str:
+        return "error" if row.text.strip(self.separator + " \t\x1a") else "skip"
+
+
+def _find_header(path: Path, landmarks: Collection[str]) -> _File:
+    with io.TextIOWrapper(open_bytes(path), "utf-8", newline="") as text:
+        lines = list(islice(text, _TITLE_LINES))
+    candidates, position = [], 0
+    for number, line in enumerate(lines):
+        position += len(line.encode())
+        if line := line.removeprefix("\ufeff").strip("\r\n"):
+            splits = {mark: _split(line, mark) for mark in _SEPARATORS}
+            mark = max(_SEPARATORS, key=lambda mark: len(splits[mark]))
+            known = any(fold(name) in landmarks for name in splits[mark])
+            filled = sum(map(bool, splits[mark]))
+            file = _File(path, mark, splits[mark], position)
+            candidates.append((known, filled > 1, filled > 0, -number, file))
+    if not candidates:
+        raise InputError(f"{path} is empty. Give a log with a header and a row per decision.")
+    return max(candidates, key=lambda candidate: candidate[:4])[-1]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    data, _ = text_bytes(texts)
+    if not ((data <= 32) | (data > 127)).any():
+        return texts
+    texts = pc.utf8_trim_whitespace(texts)
+    return pc.if_else(pc.equal(texts, text_scalar("")), pa.nulls(len(texts), texts.type), texts)
+
+
+def _without_empty_rows(table: pa.Table) -> pa.Table:
+    if not all(column.null_count for column in table.columns):
+        return table
+    return table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
