@@ -7,7 +7,7 @@ WORKERS = 10_000
 SWEEP_RUNS = 1_000_000
 INPUT_BYTES = 2**30
 OBSERVATION_COLUMNS = 4_096
-TABULAR_CELLS = 200_000_000  # horizon x states x actions
+TABULAR_CELLS = 50_000_000  # horizon x states x actions
 
 
 def require_within(size: int, limit: int, what: str, remedy: str) -> None:
