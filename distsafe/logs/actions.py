@@ -35,9 +35,7 @@ class Actions:
         cells.require(positions >= 0, name, remedy)
         return positions
 
-    def read_mask(self, cells: Cells) -> np.ndarray | None:
-        if "mask" not in self.places:
-            return None
+    def read_mask(self, cells: Cells) -> np.ndarray:
         mask = self.by_position(cells, "mask")
         if mask.dtype != bool:
             remedy = "A mask is 1 or true for an allowed action, and 0 or false for the rest."
@@ -51,11 +49,7 @@ class Actions:
         matrix, places = cells.matrix(role), self.places[role]
         if matrix.shape[1] != len(places):
             cells.refuse(0, cells.columns.of(role)[0], f"Every list needs {len(places)} entries.")
-        if np.array_equal(places, np.arange(len(self.space.labels))):
-            return matrix
-        arranged = np.zeros((len(cells), len(self.space.labels)), matrix.dtype)
-        arranged[:, places] = matrix
-        return arranged
+        return spread(matrix, places, len(self.space.labels))
 
     def require(self, cells: Cells, role: str, valid: np.ndarray, remedy: str) -> None:
         """Like `Cells.require`, for a matrix from `by_position`."""
@@ -64,6 +58,15 @@ class Actions:
             names = cells.columns.of(role)
             entry = int(np.argmax(self.places[role] == position)) if len(names) > 1 else 0
             cells.refuse(row, names[entry], remedy)
+
+
+def spread(matrix: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
+    """`count` columns, with those of the matrix at `places` and 0 in the rest."""
+    if np.array_equal(places, np.arange(count)):
+        return matrix
+    wide = np.zeros((len(matrix), count), matrix.dtype)
+    wide[:, places] = matrix
+    return wide
 
 
 def spelling_of(label: object) -> str:

@@ -65,6 +65,8 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return plain(column.cast(kind.value_type))
     if kind in (pa.large_string(), pa.string_view(), pa.null()):
         column = column.cast(pa.string())
+    elif pa.types.is_float16(kind):
+        column = column.cast(pa.float32())
     elif pa.types.is_decimal(kind):
         column = column.cast(pa.string() if kind.scale == 0 else pa.float64())
     if isinstance(column, pa.ChunkedArray):

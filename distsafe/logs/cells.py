@@ -43,6 +43,12 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._raw
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_arrays(list(self._raw.values()), list(self._raw))
+
     def raw(self, name: str) -> pa.Array:
         return self._raw[name]
 

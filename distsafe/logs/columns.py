@@ -23,8 +23,13 @@ _NEVER_GLOBBED = re.compile(r"|unnamed:_\d+|__.*|distsafe_.*|(next|new)_obs.*|ac
 
 
 def fold(name: str) -> str:
-    """Names that differ only in letter case or spacing are the same name."""
-    return "_".join(name.casefold().split())
+    """Names that differ only in letter case or in what parts their words are the same name."""
+    return "_".join(name.casefold().replace(".", " ").split())
+
+
+def has_meaning(name: str) -> bool:
+    """Whether a column of this name is read without being asked for."""
+    return fold(name) in ROLES or fold(name).startswith(("obs_", *PREFIXES.values()))
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,10 @@ class Episodes:
             row = int(valid.argmin())
             self.cells.refuse(row if self.order is None else int(self.order[row]), name, remedy)
 
-    def ids(self) -> pa.Array | None:
-        name = self.cells.columns.single.get("episode")
-        return self.cells.raw(name).take(to_arrow(self.first_rows)) if name else None
+    def ids(self) -> pa.Array:
+        if name := self.cells.columns.single.get("episode"):
+            return self.cells.raw(name).take(to_arrow(self.first_rows))
+        return to_arrow(self.cells.rows[self.first_rows] + 1)
 
     def units(self) -> np.ndarray | None:
         if not (name := self.cells.columns.single.get("unit")):
@@ -97,7 +98,7 @@ def group_episodes(cells: Cells, first_step: int, by_key: bool) -> Episodes:
     if "episode" not in single:
         if steps is not None and 1 < len(np.unique(steps)) < len(steps):
             cells.require(steps == steps.min(), single["step"], _NAME_EPISODES)
-        keys = hash_integers(cells.rows)
+        keys = hash_integers(cells.rows + 1)
         order = np.argsort(keys) if by_key else None
         offsets = np.arange(len(cells) + 1)
         return Episodes(cells, order, offsets, keys if order is None else keys[order])

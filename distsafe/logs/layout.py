@@ -1,5 +1,6 @@
 """What must be known of a whole log before any part of it can be read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,13 +31,16 @@ class Layout:
         """The checked log in a table of whole episodes."""
         single = cells.columns.single
         episodes = group_episodes(cells, self.first_step, by_key)
-        positions, mask = self.actions.read(cells), self.actions.read_mask(cells)
-        if mask is not None:
+        positions, mask = self.actions.read(cells), None
+        if "mask" in self.actions.places:
+            mask = self.actions.read_mask(cells)
             allowed = mask[np.arange(len(cells)), positions]
             cells.require(allowed, cells.columns.of("action")[0], "The mask forbids that action.")
         logger = read_probabilities(cells, self.actions, positions, mask, "")
         logger = logger or Probabilities(np.full(len(cells), np.nan), 0.0)
         target = read_probabilities(cells, self.actions, positions, mask, "target_")
+        # A renormalised distribution is a policy in itself, but 0.17 for each of six is not.
+        target_rounding = target.rounding if target and target.distribution is None else 0.0
 
         def numbers(name: str) -> np.ndarray:
             return episodes.arranged(cells.numbers(name)).astype(np.float64, copy=False)
@@ -60,7 +64,7 @@ class Layout:
             start_times=episodes.start_times(),
             terminated=episodes.terminated(),
             extras={name: numbers(column) for name, column in cells.columns.extras.items()},
-            rounding=logger.rounding,
+            rounding=max(logger.rounding, target_rounding),
             ids=episodes.ids(),
         )
 
@@ -74,17 +78,21 @@ class Survey:
         self._text_columns: set[str] = set()
         self._first_steps: list[int] = []
 
-    @property
-    def names(self) -> list[str]:
-        """The columns that `add` reads from later batches whose types are those of the first."""
-        return self._columns.of("step", *self._actions.roles)
+    def start(self, first: Cells) -> None:
+        """Learns the shape of the columns. These rows must be given to `add` as well."""
+        self._actions.start(first)
+        self._text_columns = find_text_columns(first, self._options)
 
-    def add(self, cells: Cells, same_types: bool = False) -> None:
+    def names(self, fixed_types: bool) -> list[str]:
+        """The columns that `add` needs."""
+        needed = list(dict.fromkeys(self._columns.of("step", *self._actions.roles)))
+        return needed if fixed_types else self._columns.names
+
+    def add(self, cells: Cells) -> None:
         self._actions.add(cells)
+        self._text_columns |= find_text_columns(cells, self._options, self._text_columns)
         if "step" in self._columns.single:
             self._first_steps.append(int(read_steps(cells).min()))
-        if not same_types:
-            self._text_columns |= find_text_columns(cells, self._options)
 
     def layout(self) -> Layout:
         actions = self._actions.result()
@@ -98,12 +106,12 @@ class Survey:
         return Layout(actions, frozenset(self._text_columns), min(self._first_steps, default=0))
 
 
-def find_text_columns(cells: Cells, options: LogOptions) -> set[str]:
-    """The observation columns that hold categories."""
+def find_text_columns(cells: Cells, options: LogOptions, known: Collection[str] = ()) -> set[str]:
+    """The observation columns that hold categories, apart from those already known to."""
     declared = {fold(name) for name in options.text_columns}
 
     def is_text(column: str) -> bool:
-        if not pa.types.is_string(cells.raw(column).type):
+        if column in known or column not in cells or cells.raw(column).type != pa.string():
             return False
         if not cells.origin.untyped:
             return not is_list(cells.typed(column).type)
@@ -115,7 +123,7 @@ def find_text_columns(cells: Cells, options: LogOptions) -> set[str]:
 
 
 def observations_of(
-    cells: Cells, text_columns: frozenset[str] | set[str], order: np.ndarray | None = None
+    cells: Cells, text_columns: Collection[str], order: np.ndarray | None = None
 ) -> Observations:
     names: list[str] = []
     blocks, categories = [], {}

@@ -47,7 +47,7 @@ def read_probabilities(
         return None
     best = accounts[0]
     for other in accounts[1:]:
-        allowed = best.tolerance + other.tolerance + _ARITHMETIC_ERROR * best.chosen
+        allowed = best.tolerance + other.tolerance + 10 * _ARITHMETIC_ERROR * best.chosen
         if (wrong := np.flatnonzero(np.abs(best.chosen - other.chosen) > allowed)).size:
             remedy = (
                 f"That disagrees with {best.name!r}, by which the logged action had probability "
@@ -79,7 +79,7 @@ def _from_logp(cells: Cells, name: str, actions: int, may_be_zero: bool) -> _Acc
         remedy = "The log-probability of a discrete action is at most 0."
         cells.require(logp <= _ARITHMETIC_ERROR, name, remedy)
         np.minimum(logp, 0, out=logp)
-    values = np.exp(np.minimum(logp, 700))
+    values = np.exp(np.minimum(logp, 600))
     digits = Digits(logp)
     # The logarithm may have been taken of a probability that was already rounded.
     before = Digits(values, error=2e-7)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsafe.errors import InputError
-from distsafe.estimators.weighting import running_sums
+from distsafe.estimators.outcomes import running_sums
 from distsafe.logs.log import Log
 
 _SLACK = 1e-6  # Of the range: sums of single-precision rewards miss its ends by about this.

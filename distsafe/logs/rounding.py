@@ -38,7 +38,7 @@ class Digits:
         """The same for log-probabilities, of which only a few whole numbers can be exact."""
         if self.decimals is None or (self.decimals == 0 and len(self.values) <= _MANY):
             return 0.0
-        return float(np.exp(min(self.values.max(), 700)) * np.expm1(self.half_unit))
+        return float(np.exp(min(self.values.max(), 600)) * np.expm1(self.half_unit))
 
     def _rounds_a_fraction(self, values: np.ndarray) -> bool:
         odd = values[~(_is_whole(values * 20) | _is_whole(1 / values))]

@@ -1,6 +1,6 @@
 """The rows of all a log's files, as one sequence of batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -19,23 +19,42 @@ class Rows:
         self.tables = tables
         self.columns = assign(tables[0].head.column_names)
         self.declared = Declared.covering([Declared.of(t.head, t.name) for t in tables])
-        self._spellings = [self._spelling(table, assign) for table in tables]
+        self.spellings = [self._spelling(table, assign) for table in tables]
+        """What each file calls the first file's columns."""
         self._first_rows = [0]
         untyped = any(table.untyped for table in tables)
         self.origin = Origin([table.name for table in tables], self._first_rows, untyped)
         """It can place every row that has been read so far."""
 
+    @property
+    def have_fixed_types(self) -> bool:
+        """Whether the first batch shows the type of every column."""
+        schema = self.tables[0].head.schema
+        return all(table.parquet and table.head.schema == schema for table in self.tables)
+
     def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
         """These columns of every file, under the names that the first file gives them."""
         row = 0
-        for number, (table, spelling) in enumerate(zip(self.tables, self._spellings, strict=True)):
+        for number, (table, spelling) in enumerate(zip(self.tables, self.spellings, strict=True)):
             self._first_rows[number : number + 1] = [row]
-            own = [spelling[name] for name in names]
+            own = [spelling.get(name, name) for name in names]
             with reading(table.name):
-                for batch in filter(len, table.batches(own)):
+                for batch in named_batches(table.batches(own), own, names):
                     row += len(batch)
-                    held, gap = set(batch.column_names), pa.nulls(len(batch))
-                    yield pa.Table.from_arrays([batch[n] if n in held else gap for n in own], names)
+                    yield batch
+
+    def in_chunks(self, names: Sequence[str], size: int) -> Iterator[Cells]:
+        """All rows, in chunks of at least `size` but for the last."""
+        gathered: list[pa.Table] = []
+        first_row = count = 0
+        for batch in self.batches(names):
+            gathered.append(batch)
+            count += len(batch)
+            if count >= size:
+                yield self.cells(gathered, first_row)
+                gathered, first_row, count = [], first_row + count, 0
+        if gathered:
+            yield self.cells(gathered, first_row)
 
     def cells(self, batches: Sequence[pa.Table], first_row: int = 0) -> Cells:
         if not batches:
@@ -55,6 +74,16 @@ class Rows:
                 f"{min(differing)!r}. Give files with the same columns."
             )
         return {name: name if name in exact else folded[fold(name)] for name in self.columns.names}
+
+
+def named_batches(
+    batches: Iterable[pa.Table], own: Sequence[str], names: Sequence[str]
+) -> Iterator[pa.Table]:
+    """The columns `own`, called `names`. One that a batch lacks is empty."""
+    for batch in filter(len, batches):
+        held = dict(zip(batch.column_names, batch.columns, strict=True))
+        columns = [plain(held[name]) if name in held else pa.nulls(len(batch)) for name in own]
+        yield pa.Table.from_arrays(columns, names)
 
 
 def joined(batches: Sequence[pa.Table]) -> pa.Table:

@@ -37,8 +37,8 @@ def write_table(table: pa.Table, path: Path | str) -> None:
     try:
         with replacing(Path(path)) as scratch, pa.output_stream(str(scratch)) as stream:
             write(table, stream)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error}. Choose another place.") from None
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"Cannot write {path}: {error}. Choose another file.") from None
 
 
 def log_table(log: Log) -> pa.Table:
@@ -51,16 +51,8 @@ def log_table(log: Log) -> pa.Table:
     if log.start_times is not None:
         columns["time"] = log.start_times[episode]
     columns |= log.observations.columns() | _action_columns(log) | {"reward": log.rewards}
-    for prefix, logp, probs in (
-        ("", log.logp, log.probs),
-        ("target_", log.target_logp, log.target_probs),
-    ):
-        if logp is not None and not np.isnan(logp).all():
-            # A density can be too small or too large for anything but its logarithm.
-            plain = log.space.is_discrete and logp[logp > -np.inf].min(initial=0) > -700
-            chosen = np.exp(logp) if probs is None else probs[np.arange(len(probs)), log.actions]
-            columns |= {f"{prefix}prob": chosen} if plain else {f"{prefix}logp": logp}
-        columns |= _per_action(f"{prefix}prob", probs, log)
+    columns |= _probability_columns("", log.logp, log.probs, log)
+    columns |= _probability_columns("target_", log.target_logp, log.target_probs, log)
     columns |= _per_action("mask", log.mask, log)
     if log.terminated is not None:
         last = log.steps == log.lengths[episode] - 1
@@ -78,6 +70,20 @@ def _action_columns(log: Log) -> dict[str, np.ndarray | pa.Array]:
     if all(isinstance(label, int) for label in labels):
         return {"action": np.array(labels)[log.actions]}
     return {"action": text_array(list(map(str, labels))).take(to_arrow(log.actions))}
+
+
+def _probability_columns(
+    prefix: str, logp: np.ndarray | None, probs: np.ndarray | None, log: Log
+) -> dict[str, np.ndarray]:
+    if probs is not None:
+        chosen = probs[np.arange(len(probs)), log.actions]
+        return {f"{prefix}prob": chosen, **_per_action(f"{prefix}prob", probs, log)}
+    if logp is None or np.isnan(logp).all():
+        return {}
+    # Some probabilities and densities are out of reach of anything but their logarithm.
+    if log.space.is_discrete and logp[logp > -np.inf].min(initial=0) > -700:
+        return {f"{prefix}prob": np.exp(logp)}
+    return {f"{prefix}logp": logp}
 
 
 def _per_action(stem: str, matrix: np.ndarray | None, log: Log) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Rewrites decimal commas and grouped digits as plain numbers, or refuses where it cannot tell."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,31 +27,30 @@ class DecimalMarks:
         self._path = path
         self._mark: str | None = None
 
-    def to_points(self, table: pa.Table) -> pa.Table:
-        columns = dict(zip(table.column_names, map(plain, table.columns), strict=True))
-        if self._mark != "," and not any(map(_may_be_marked, columns.values())):
-            return table
-        marks = {name: _possible_marks(texts) for name, texts in columns.items()}
+    def to_points(self, table: pa.Table, wanted: Sequence[str]) -> pa.Table:
+        """The wanted columns, with their numbers written plainly."""
+        every = list(map(plain, table.columns))
+        if self._mark != "," and not any(map(_may_be_marked, every)):
+            return table.select(wanted)
+        marks = list(map(_possible_marks, every))
         if self._mark is None:
-            self._mark = "," if "," in marks.values() and "." not in marks.values() else "."
-        for name, texts in columns.items():
-            if marks[name] == ".," and (unclear := self._unclear(texts)):
-                raise InputError(
-                    f"Column {name!r} of {self._path} has {unclear!r}, where the mark may be a "
-                    "decimal mark or may group thousands. Save numbers without grouping, and "
-                    "with one decimal mark throughout."
-                )
-            if self._mark in marks[name]:
-                group = "." if self._mark == "," else ","
-                bare = pc.replace_substring_regex(texts, f"[{group}]|{_SPACE}", "")
-                columns[name] = pc.replace_substring(bare, ",", ".")
-        return pa.Table.from_arrays(list(columns.values()), list(columns))
+            self._mark = "," if "," in marks and "." not in marks else "."
+        places = {name: place for place, name in enumerate(table.column_names)}
+        columns = [self._plain(name, every[places[name]], marks[places[name]]) for name in wanted]
+        return pa.Table.from_arrays(columns, wanted)
 
-    def _unclear(self, texts: pa.Array) -> str | None:
-        """A value like 1.234 whose mark is not the file's decimal mark."""
+    def _plain(self, name: str, texts: pa.Array, marks: str) -> pa.Array:
         foreign = "." if self._mark == "," else ","
-        found = texts.filter(pc.match_substring(texts, foreign))
-        return found[0].as_py() if len(found) else None
+        if marks == ".," and (unclear := texts.filter(pc.match_substring(texts, foreign))):
+            raise InputError(
+                f"Column {name!r} of {self._path} has {unclear[0].as_py()!r}, where the mark may "
+                "be a decimal mark or may group thousands. Save numbers without grouping, and "
+                "with one decimal mark throughout."
+            )
+        if str(self._mark) not in marks or (self._mark == "." and not _may_be_marked(texts)):
+            return texts
+        bare = pc.replace_substring_regex(texts, f"[{foreign}]|{_SPACE}", "")
+        return pc.replace_substring(bare, ",", ".")
 
 
 def _may_be_marked(texts: pa.Array) -> bool:

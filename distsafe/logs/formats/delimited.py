@@ -38,29 +38,35 @@ class _File:
     separator: str
     names: list[str]
     header_bytes: int
+    has_rows: bool
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Columns that are not asked for still show which rows are empty, and the decimal mark."""
+        if not self.has_rows:
+            return
         marks = DecimalMarks(self.path)
+        numbered = [str(position) for position in range(len(self.names))]
         with open_bytes(self.path) as stream:
             stream.read(self.header_bytes)
             reader = pyarrow.csv.open_csv(
                 stream,
-                pyarrow.csv.ReadOptions(column_names=self.names, block_size=BATCH_BYTES),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, column_names=numbered, block_size=BATCH_BYTES
+                ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.separator,
                     newlines_in_values=True,
                     invalid_row_handler=self._on_misfit,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(columns, pa.string()),
-                    include_columns=list(columns),
+                    column_types=dict.fromkeys(numbered, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
             )
             for batch in reader:
-                table = pa.Table.from_arrays(list(map(_trimmed, batch.columns)), batch.column_names)
-                yield marks.to_points(_without_empty_rows(table))
+                table = pa.Table.from_arrays(list(map(_trimmed, batch.columns)), self.names)
+                yield marks.to_points(_without_empty_rows(table), columns)
 
     def _on_misfit(self, row: pyarrow.csv.InvalidRow) -> str:
         return "error" if row.text.strip(self.separator + " \t\x1a") else "skip"
@@ -68,16 +74,16 @@ class _File:
 
 def _find_header(path: Path, landmarks: Collection[str]) -> _File:
     with io.TextIOWrapper(open_bytes(path), "utf-8", newline="") as text:
-        lines = list(islice(text, _TITLE_LINES))
+        lines = list(islice(text, _TITLE_LINES + 1))
     candidates, position = [], 0
-    for number, line in enumerate(lines):
+    for number, line in enumerate(lines[:_TITLE_LINES]):
         position += len(line.encode())
         if line := line.removeprefix("\ufeff").strip("\r\n"):
             splits = {mark: _split(line, mark) for mark in _SEPARATORS}
             mark = max(_SEPARATORS, key=lambda mark: len(splits[mark]))
             known = any(fold(name) in landmarks for name in splits[mark])
             filled = sum(map(bool, splits[mark]))
-            file = _File(path, mark, splits[mark], position)
+            file = _File(path, mark, splits[mark], position, number + 1 < len(lines))
             candidates.append((known, filled > 1, filled > 0, -number, file))
     if not candidates:
         raise InputError(f"{path} is empty. Give a log with a header and a row per decision.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from distsafe.logs.formats.table import BATCH_BYTES, Table
+from distsafe.logs.formats.table import BATCH_BYTES, Table, flattened
 
 
 def open_parquet(path: Path) -> Table:
@@ -16,7 +16,7 @@ def open_parquet(path: Path) -> Table:
         stated = any(name.startswith("distsafe_") for name in schema.names)
         first = next(file.iter_batches(1), None) if stated else None
     head = pa.Table.from_batches([first] if first else [], schema)
-    return Table(str(path), head, partial(read_rows, path), parquet=path)
+    return Table(str(path), flattened(head), partial(read_rows, path), parquet=path)
 
 
 def group_sizes(path: Path) -> list[int]:
@@ -25,7 +25,7 @@ def group_sizes(path: Path) -> list[int]:
 
 
 def read_rows(
-    path: Path, columns: Sequence[str], start: int = 0, stop: int = 2**63
+    path: Path, columns: Sequence[str], start: int = 0, stop: int = 2**62
 ) -> Iterator[pa.Table]:
     """Rows from `start` up to `stop`. Reading begins at the row group that holds `start`."""
     with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
@@ -39,7 +39,8 @@ def read_rows(
             size = max(1, BATCH_BYTES // 8 * group.num_rows // values)
             for batch in file.iter_batches(size, [number], list(columns)):
                 if row + len(batch) > start:
-                    yield pa.Table.from_batches([batch[max(start - row, 0) : stop - row]])
+                    wanted = batch[max(start - row, 0) : stop - row]
+                    yield flattened(pa.Table.from_batches([wanted]))
                 row += len(batch)
                 if row >= stop:
                     return
