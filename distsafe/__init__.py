@@ -1,0 +1,32 @@
+"""Improve a policy from its logs, with a statistical certificate.
+
+Names load on first use, so that importing this costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "collect": "api.collect",
+    "evaluate": "api.evaluate",
+    "improve": "api.improve",
+    "predict": "api.predict",
+    "run": "api.run",
+    "sweep": "api.sweep",
+    "Condition": "certify.goal",
+    "InputError": "errors",
+    "SafeAgent": "explore.agent",
+    "Surrogate": "search.surrogate",
+    "TabularTask": "explore.task",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'distsafe' has no attribute {name!r}")
+    return getattr(import_module(f"distsafe.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -41,7 +41,9 @@ class _Loader(yaml.SafeLoader):
             if isinstance(key, yaml.ScalarNode):
                 key.value = key.value.strip().lower()
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
+                    raise yaml.MarkedYAMLError(
+                        None, None, f"{key.value!r} is repeated", key.start_mark
+                    )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -49,7 +51,9 @@ class _Loader(yaml.SafeLoader):
 def read_yaml(path: str | Path) -> dict[str, Any]:
     """The settings in a YAML or JSON file, with keys in lower case."""
     try:
-        require_within(Path(path).stat().st_size, 2**24, f"bytes in {path}", "Is it a settings file?")
+        require_within(
+            Path(path).stat().st_size, 2**24, f"bytes in {path}", "Is it a settings file?"
+        )
         with Path(path).open("rb") as file:
             values = yaml.load(file, _Loader)
     except (OSError, yaml.YAMLError) as error:

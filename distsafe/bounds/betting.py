@@ -24,14 +24,14 @@ class Bets:
         return cls(odds / (1 + odds), np.array([0.1, 0.8, 0.1]))
 
     @classmethod
-    def spread(cls, size: int, delta: float, capital: float = 1.0) -> "Bets":
+    def spread(cls, size: int, delta: float, capital: float = 1.0, typical: float = 0.0) -> "Bets":
         """A prior that knows only the sample's size.
 
         The best bet is near sqrt(2 ln(1/delta) / size) times the mean over the standard
-        deviation, so this is a wide prior on that ratio.
+        deviation, so this is a wide prior on the log of that ratio, centred on `typical`.
         """
         log_ratio = np.arange(-5.0, 5.5, 1.0)
-        odds = np.sqrt(2 * np.log(1 / delta) / max(size, 1)) * np.exp(log_ratio)
+        odds = np.sqrt(2 * np.log(1 / delta) / max(size, 1)) * np.exp(log_ratio + typical)
         prior = 1 / (1 + (log_ratio / 2) ** 2)
         return cls(odds / (1 + odds), capital * prior / prior.sum())
 

@@ -11,8 +11,16 @@ CELLS = 2**14
 
 
 def empirical_cvar(values: np.ndarray, level: float) -> float:
-    shares = np.clip(level * len(values) - np.arange(len(values)), 0, 1)
-    return float(np.sort(values) @ shares / shares.sum())
+    return _tail_mean(np.sort(values), np.ones(len(values)), level)
+
+
+def histogram_cvar(counts: np.ndarray, level: float) -> float:
+    return _tail_mean(np.arange(CELLS + 1) / CELLS, counts, level)
+
+
+def _tail_mean(ascending: np.ndarray, counts: np.ndarray, level: float) -> float:
+    shares = np.clip(level * counts.sum() - (np.cumsum(counts) - counts), 0, counts)
+    return float(ascending @ shares / shares.sum())
 
 
 def cvar_from_ceiling(mean_below_ceiling: float, ceiling: float, level: float) -> float:

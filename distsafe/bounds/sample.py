@@ -74,6 +74,12 @@ class Moments:
     def standard_error(self) -> float:
         return float(np.sqrt(self.variance / max(self.size, 1)))
 
+    @property
+    def effective_size(self) -> float:
+        """Of weights: the square of their sum over the sum of their squares."""
+        squares = self.squared_deviations + self.size * self.mean**2
+        return (self.size * self.mean) ** 2 / squares if squares else 0.0
+
     def __add__(self, other: "Moments") -> "Moments":
         size, shift = self.size + other.size, other.mean - self.mean
         share = other.size / max(size, 1)

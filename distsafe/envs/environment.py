@@ -19,6 +19,8 @@ class Environment(ABC):
     min_reward: float | None = None
     batch_episodes = 1024
     """Episodes per random stream. Fixed, so that results do not depend on the worker count."""
+    episodes_per_run = 1
+    """Episodes that measure a policy's mean return, for each run that scores it."""
 
     @abstractmethod
     def behaviour(self) -> Policy:

@@ -41,6 +41,7 @@ class RulePolicy(Policy):
 
 class Transit(Environment):
     min_reward = 0.0
+    episodes_per_run = 4
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario

@@ -86,7 +86,9 @@ def observation_names(links: int) -> tuple[str, ...]:
     return tuple(f"obs_{name}" for name in names)
 
 
-def start(line: Line, vehicles: int, count: int, rng: np.random.Generator) -> tuple[Runs, np.ndarray]:
+def start(
+    line: Line, vehicles: int, count: int, rng: np.random.Generator
+) -> tuple[Runs, np.ndarray]:
     """Empty stops, idle vehicles and a dispatch to decide on, with each run's observation."""
     stops = 2 * line.links + 1
     gaps = np.where(np.arange(stops) % 2, line.flexible_gap, line.fixed_gap)
@@ -191,7 +193,9 @@ def advance(
                 if line.normal:
                     extra = round(rng.standard_normal() * line.direct_spread)
                 else:
-                    extra = int(rng.random() * (2 * line.direct_spread + 1)) - int(line.direct_spread)
+                    extra = int(rng.random() * (2 * line.direct_spread + 1)) - int(
+                        line.direct_spread
+                    )
                 travel[run, link] = max(line.direct_minutes + extra, 1)
             observations[row, 1 + links + link] = travel[run, link]
         observations[row, decision] = 1

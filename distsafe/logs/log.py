@@ -94,6 +94,10 @@ class Log:
     def name_of(self, episode: int) -> str:
         return repr(self.ids[episode].as_py()) if self.ids is not None else str(episode)
 
+    def unobserved(self) -> "Log":
+        """Without the observations, for workers that hold them in another form."""
+        return replace(self, observations=Observations.of_matrix(np.empty((self.decisions, 0))))
+
     def take(self, episodes: np.ndarray) -> "Log":
         """The episodes at these positions, or where this boolean array is true."""
         episodes = np.flatnonzero(episodes) if episodes.dtype == bool else episodes

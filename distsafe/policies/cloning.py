@@ -1,21 +1,24 @@
 """Behaviour cloning from the logged probabilities, which say far more than the actions do."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from distsafe.logs.log import Log
 from distsafe.parallel import one_thread
-from distsafe.policies.architecture import Architecture
+from distsafe.policies.architecture import Architecture, Loss
 from distsafe.policies.encoding import Encoding, Features
 from distsafe.policies.heads import Categorical, Gaussian, Head
 from distsafe.policies.network import NetworkPolicy, masked
+from distsafe.policies.policy import Policy
 from distsafe.seeds import stream
 
 HIDDEN = (32,)
-_BATCH_ROWS = 256
+_MOST_ROWS = 20_000
 _RAREST = 1e-7
 
 
-def clone(log: Log, seed: int, hidden: tuple[int, ...] = HIDDEN, steps: int = 3000) -> NetworkPolicy:
+def clone(log: Log, seed: int) -> NetworkPolicy:
     """A network, or a table where observations are states, that acts as the logger did."""
     encoding = Encoding.fit(log.observations)
     head: Head = Categorical()
@@ -23,19 +26,33 @@ def clone(log: Log, seed: int, hidden: tuple[int, ...] = HIDDEN, steps: int = 30
         spread = np.maximum(log.actions.std(axis=0), 1e-6)
         head = Gaussian(tuple(log.actions.mean(axis=0).tolist()), tuple(spread.tolist()))
     outputs = len(log.space.labels) or 2 * log.space.dimensions
-    architecture = Architecture(encoding.width, () if encoding.is_table else hidden, outputs)
+    architecture = Architecture(encoding.width, () if encoding.is_table else HIDDEN, outputs)
     parameters = architecture.initial(stream(seed, "initial network"))
-    return imitate(NetworkPolicy(log.space, encoding, architecture, head, parameters), log, seed, steps)
+    return imitate(NetworkPolicy(log.space, encoding, architecture, head, parameters), log, seed)
 
 
-def imitate(start: NetworkPolicy, log: Log, seed: int, steps: int = 3000) -> NetworkPolicy:
+def as_network(policy: Policy, log: Log, seed: int) -> NetworkPolicy:
+    """The policy itself if a search can move it, else its clone on the log's observations."""
+    if isinstance(policy, NetworkPolicy) and policy.space == log.space and policy.encoding.width:
+        return policy
+    logp, probs = policy.on_log(log)
+    return clone(replace(log, logp=logp, probs=probs), seed)
+
+
+def imitate(start: NetworkPolicy, log: Log, seed: int, iterations: int = 150) -> NetworkPolicy:
     """`start`, refitted to the log's probabilities, or to its actions where those are NaN."""
-    features = start.encoding.encode(log.observations)
     if start.encoding.is_table and not start.architecture.hidden and log.space.is_discrete:
-        return start.with_parameters(_table(features, log).ravel())
+        return start.with_parameters(_table(start.encoding.encode(log.observations), log).ravel())
     if _mismatch(start, log) < 1e-9:
         return start
-    return start.with_parameters(_descend(start, features, log, stream(seed, "cloning"), steps))
+    rows = np.sort(stream(seed, "cloning").permutation(log.decisions)[:_MOST_ROWS])
+    features = start.encoding.encode(log.observations.take(rows))
+    # Logged probabilities are exact, whereas actions are noisy and easily memorised.
+    penalty = (10.0 if np.isnan(log.logp[0]) else 0.01) / len(rows)
+    inputs, loss = features.expand(features.distinct), _divergence(start.head, log, rows)
+    with one_thread():
+        fitted = start.architecture.fit(start.parameters, inputs, loss, penalty, iterations)
+    return start.with_parameters(fitted)
 
 
 def _mismatch(policy: NetworkPolicy, log: Log) -> float:
@@ -70,32 +87,29 @@ def _normalised(totals: np.ndarray) -> np.ndarray:
     return totals / np.maximum(totals.sum(axis=-1, keepdims=True), 1e-300)
 
 
-def _descend(
-    start: NetworkPolicy, features: Features, log: Log, rng: np.random.Generator, steps: int
-) -> np.ndarray:
-    """Minimise the KL divergence from the logger with Adam."""
-    import torch
+def _divergence(head: Head, log: Log, rows: np.ndarray) -> Loss:
+    """The KL divergence from the logger on these rows, up to a constant."""
+    actions, logged = log.actions[rows], log.logp[rows]
+    mask = None if log.mask is None else log.mask[rows]
+    targets = None if log.probs is None else np.asfortranarray(log.probs[rows])
 
-    parameters = torch.tensor(start.parameters, requires_grad=True)
-    optimiser = torch.optim.Adam([parameters], fused=True)
-    with one_thread():
-        for step in range(steps):
-            rows = rng.integers(log.decisions, size=_BATCH_ROWS)
-            inputs = features.distinct[rows if features.index is None else features.index[rows]]
-            outputs = start.architecture.forward(parameters, torch.from_numpy(inputs))
-            slope = _kl_slope(start.head, outputs.detach().numpy(), log, rows) / _BATCH_ROWS
-            optimiser.zero_grad()
-            outputs.backward(torch.from_numpy(slope).float())
-            optimiser.param_groups[0]["lr"] = 0.02 * min(step / 50 + 0.02, 1 - step / steps)
-            optimiser.step()
-    return parameters.detach().numpy()
+    def loss(outputs: np.ndarray) -> tuple[float, np.ndarray]:
+        outputs = masked(outputs, mask)
+        if targets is not None:
+            probs = head.probs(outputs)
+            return -np.sum(targets * np.log(probs + 1e-300)) / len(rows), (probs - targets) / len(
+                rows
+            )
+        logp, score = (
+            np.maximum(head.assess(outputs, actions)[0], -1e6),
+            head.score(outputs, actions),
+        )
+        if np.isnan(logged[0]):
+            return -logp.mean(), -score / len(rows)
+        # With r the ratio of probabilities, r - 1 - ln r estimates the KL and is flat at a match.
+        log_ratio = np.maximum(logp, logged - 700) - logged
+        ratio = np.exp(np.minimum(log_ratio, 3.0))
+        value = ratio * np.maximum(log_ratio - 2, 1) - 1 - log_ratio
+        return value.mean(), (ratio - 1)[:, None] * score / len(rows)
 
-
-def _kl_slope(head: Head, outputs: np.ndarray, log: Log, rows: np.ndarray) -> np.ndarray:
-    outputs = masked(outputs, None if log.mask is None else log.mask[rows])
-    if log.probs is not None:
-        return head.probs(outputs) - log.probs[rows]
-    # With r the ratio of probabilities, r - 1 - ln r estimates the KL and is flat at a match.
-    log_ratio = head.assess(outputs, log.actions[rows])[0] - log.logp[rows]
-    ratio = np.nan_to_num(np.exp(np.minimum(log_ratio, 3.0)))
-    return (ratio - 1)[:, None] * head.score(outputs, log.actions[rows]).clip(-30, 30)
+    return loss

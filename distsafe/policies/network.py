@@ -79,11 +79,11 @@ class NetworkPolicy(Policy):
 
     @classmethod
     def from_description(cls, body: dict[str, Any], parameters: np.ndarray) -> "NetworkPolicy":
-        shape, gaussian = body["architecture"], body["gaussian"]
+        gaussian = body["gaussian"]
         return cls(
             ActionSpace(tuple(body["actions"]["labels"]), body["actions"]["dimensions"]),
             Encoding(**body["encoding"]),
-            Architecture(**{**shape, "hidden": tuple(shape["hidden"])}),
+            Architecture.parse(body["architecture"]),
             Gaussian(*map(tuple, gaussian.values())) if gaussian else Categorical(),
             parameters,
         )

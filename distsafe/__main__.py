@@ -1,0 +1,3 @@
+from distsafe.cli.main import main
+
+main()

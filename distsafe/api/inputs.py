@@ -1,0 +1,96 @@
+"""Users' arguments as the objects that the lower layers take."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from glob import escape
+from pathlib import Path
+from typing import Any, TypedDict
+
+from distsafe.certify.provenance import KnownPolicy
+from distsafe.errors import InputError, unknown_name
+from distsafe.logs.options import LogOptions
+from distsafe.logs.returns import ReturnScale
+from distsafe.logs.source import LogSource, open_log
+from distsafe.policies.network import NetworkPolicy, load_policy
+from distsafe.policies.policy import Policy, UniformPolicy
+
+UNIFORM = "uniform"
+
+
+class Reading(TypedDict, total=False):
+    """How to read a log: the keywords that every function on logs shares."""
+
+    return_range: Sequence[float] | None
+    """The lowest and highest return that any episode could have."""
+    min_reward: float | None
+    discount: float
+    columns: Mapping[str, str]
+    """Your column for a role, such as {"action": "item_id"}."""
+    obs: Sequence[str]
+    """Names or glob patterns of the observation columns."""
+    actions: int | None
+    propensities: Any
+    """An array or file that supplies them for a d3rlpy or Minari data set."""
+
+
+def known_policy(policy: Any) -> KnownPolicy:
+    """From a result folder, a policy file or a `Policy`."""
+    if isinstance(policy, str | Path):
+        return KnownPolicy.of(*load_policy(policy))
+    if isinstance(policy, Policy):
+        return KnownPolicy(policy)
+    raise InputError(f"Cannot use a {type(policy).__name__} as a policy. Give a result folder.")
+
+
+def options_for(policy: Policy | None, options: LogOptions) -> LogOptions:
+    """Read the policy's own observation columns, and keep its actions in their places."""
+    if not isinstance(policy, NetworkPolicy):
+        return options if policy is None else replace(options, space=policy.space)
+    encoding = policy.encoding
+    return replace(
+        options,
+        obs=options.obs or [escape(name) for name in encoding.columns],
+        space=policy.space,
+        text_columns=list(encoding.categories),
+    )
+
+
+@contextmanager
+def opened(
+    log: Any, reading: Reading, policy: Any = None, **options: Any
+) -> Iterator[tuple[LogSource, ReturnScale, KnownPolicy | None]]:
+    """The log, its scale, and the policy that it is read for. `options` go to `LogOptions`."""
+    for name in reading:
+        if name not in Reading.__annotations__:
+            raise unknown_name("option", name, Reading.__annotations__)
+    obs = reading.get("obs") or ()
+    how = LogOptions(
+        columns=reading.get("columns") or {},
+        obs=[obs] if isinstance(obs, str) else obs,
+        actions=reading.get("actions"),
+        propensities=reading.get("propensities"),
+        **options,
+    )
+    is_uniform = isinstance(policy, str) and policy == UNIFORM
+    known = None if policy is None or is_uniform else known_policy(policy)
+    with open_log(log, options_for(known.policy if known else None, how)) as source:
+        if is_uniform and not source.space.is_discrete:
+            raise InputError("The uniform policy needs discrete actions. Give another policy.")
+        known = KnownPolicy(UniformPolicy(source.space)) if is_uniform else known
+        yield source, _scale(source, reading), known
+
+
+def _scale(source: LogSource, reading: Reading) -> ReturnScale:
+    declared, min_reward = reading.get("return_range"), reading.get("min_reward")
+    discount = reading.get("discount", 1.0)
+    if declared is None and source.return_range and discount != 1:
+        raise InputError("The log's own return range is undiscounted. Give --return-range LO HI.")
+    declared = source.return_range if declared is None else declared
+    if declared is None or len(declared) != 2:
+        raise InputError(
+            "The return range is missing. Give --return-range LO HI, the lowest and highest return "
+            "that any episode could have. Taking it from the log would void the guarantee."
+        )
+    min_reward = source.min_reward if min_reward is None else float(min_reward)
+    return ReturnScale(float(declared[0]), float(declared[1]), float(discount), min_reward)

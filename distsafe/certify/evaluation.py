@@ -1,0 +1,177 @@
+"""Bounds on a given policy from every episode, with no setting chosen from the data."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from distsafe.bounds import named
+from distsafe.bounds.betting import Bets, betting_bound
+from distsafe.bounds.sample import Moments, Sample
+from distsafe.bounds.student import t_bound
+from distsafe.certify.additive import Additive, summed
+from distsafe.certify.goal import check_delta
+from distsafe.certify.propensities import PropensityEvidence
+from distsafe.certify.provenance import Familiar, KnownPolicy
+from distsafe.certify.weighing import Quantity, Units, Weighed
+from distsafe.errors import InputError, unknown_name
+from distsafe.estimators.outcomes import Outcomes, running_sums, weights_from
+from distsafe.limits import require_within
+from distsafe.logs.log import Log
+from distsafe.logs.returns import ReturnScale
+from distsafe.logs.source import LogSource
+from distsafe.parallel import Executor
+from distsafe.policies.policy import Policy
+from distsafe.seeds import stream
+
+CAPPED_DESIGNS = [(centre, cap) for centre in (0.2, 0.5, 0.8) for cap in (3.0, 12.0)]
+PLAIN_CAPITAL = 0.4
+MOST_EPISODES = {"cut": 20_000_000, "t": 20_000_000, "gaffke": 2_000_000, "bca": 2_000_000}
+
+
+@dataclass(frozen=True)
+class _Tally(Additive):
+    left_out: int
+    sides: tuple[tuple[Any, ...], ...]
+    """For the value, 1 less the value, and the gain: each design's sample, or raw outcomes."""
+    estimates: tuple[Moments, ...]
+    guard: Moments
+    weights: Moments
+    weight_counts: np.ndarray
+    propensities: PropensityEvidence
+
+
+@dataclass(frozen=True)
+class _Reader:
+    scale: ReturnScale
+    policy: Policy | None
+    familiar: Familiar
+    bound: str
+
+    def __call__(self, whole: Log) -> _Tally:
+        left_out = self.familiar.mask(whole)
+        log = whole.take(~left_out) if left_out.any() else whole
+        weighed, units = self._weighed(log), Units.of(log)
+        returns, weights = self.scale.returns(log), weighed.weights
+        sides = self._sides(weighed, returns)
+        totals = self.scale.low + self.scale.width * returns
+        per_decision = (
+            weights * totals if log.decisions == log.episodes else self._per_decision(weighed)
+        )
+        estimates = (weights * totals, per_decision, weights, totals)
+        centre = returns.mean() if len(returns) else 0.0
+        steadiest = weighed.outcomes(
+            Quantity(returns), centre, 100.0 if weighed.can_cap else None, 1.0
+        )
+        return _Tally(
+            int(left_out.sum()),
+            tuple(tuple(self._kept(units.pooled(found)) for found in side) for side in sides),
+            tuple(Moments.of(units.means(values)) for values in estimates),
+            Moments.of(units.means(steadiest.centred - returns)),
+            Moments.of(weights),
+            np.histogram(np.log2(weights.clip(2.0**-8, 2.0**8)), 33, (-8.25, 8.25))[0],
+            PropensityEvidence.of(log, weighed.logp),
+        )
+
+    def _weighed(self, log: Log) -> Weighed:
+        if self.policy is not None:
+            return Weighed.by(self.policy, log)
+        if log.target_logp is None:
+            raise InputError(
+                "There is no policy to evaluate. Give one with --policy, or log its probabilities "
+                "in a column target_prob, target_logp or target_prob_0, target_prob_1, ..."
+            )
+        return Weighed(log, log.target_logp, log.target_probs)
+
+    def _sides(self, weighed: Weighed, returns: np.ndarray) -> list[list[Outcomes]]:
+        log, quantity, designs = weighed.log, Quantity(returns), [(0.0, None)]
+        if log.rounding:
+            # The largest that each probability can have been gives weights that are never too high.
+            weighed = replace(weighed, log=replace(log, logp=log.logp + weighed.rounding_slack))
+        elif weighed.can_cap and self.bound == "betting":
+            quantity, designs = Quantity(returns, self.scale.floors(log)), designs + CAPPED_DESIGNS
+        value, shortfall = (
+            [weighed.outcomes(side, centre, cap, 1.0) for centre, cap in designs]
+            for side in (quantity, quantity.flipped())
+        )
+        return [value, shortfall, [found.less(returns) for found in value]]
+
+    def _kept(self, found: Outcomes) -> Sample | list[np.ndarray]:
+        if self.bound == "betting":
+            return Sample.of(found.values, found.lowest).condensed()
+        return [found.values]
+
+    def _per_decision(self, weighed: Weighed) -> np.ndarray:
+        log = weighed.log
+        ratios = np.maximum(weighed.logp - log.logp, -1000)
+        weights = weights_from(running_sums(ratios, log.offsets) + ratios)
+        return log.per_episode(weights * self.scale.discounted(log))
+
+
+def evaluate(
+    source: LogSource,
+    scale: ReturnScale,
+    known: KnownPolicy | None,
+    delta: float,
+    bound: str,
+    seed: int,
+    executor: Executor,
+) -> dict[str, Any]:
+    """Each of the three bounds holds by itself with probability 1 - delta."""
+    check_delta(delta)
+    if bound not in named.NAMES:
+        raise unknown_name("bound", bound, named.NAMES)
+    if bound != "betting":
+        size = source.decisions if len(source.parts) > 1 else source.read_all().episodes
+        require_within(size, MOST_EPISODES[bound], f"samples for {bound}", "Use the betting bound.")
+    familiar = Familiar.find(known, source, executor)
+    reader = _Reader(scale, known.policy if known else None, familiar, bound)
+    tally = summed(reader, source, executor, "Evaluating")
+    if not tally.weights.size:
+        raise InputError("The policy was searched on every episode of this log. Use a new log.")
+
+    value, shortfall, gain = (
+        _bound(bound, side, lowest, delta, stream(seed, "bound", number))
+        for number, (side, lowest) in enumerate(zip(tally.sides, (0.0, 0.0, -1.0), strict=True))
+    )
+    gain = max(min(gain, t_bound(tally.guard, delta), 1.0), -1.0)
+    estimate, per_decision, weight, logged = (moments.mean for moments in tally.estimates)
+    contradiction = tally.propensities.contradiction(source.space)
+    approximate = None if bound in named.GUARANTEED else f"The {bound} bound is approximate."
+    warnings = [contradiction, tally.propensities.lack_of_overlap(), approximate]
+    return {
+        "estimate": estimate,
+        "lower_bound": scale.unscaled(min(value, 1.0)),
+        "upper_bound": scale.unscaled(max(1 - shortfall, 0.0)),
+        "gain_lower_bound": gain * scale.width,
+        "effective_sample_size": tally.weights.effective_size,
+        "episodes": tally.weights.size,
+        "episodes_left_out": tally.left_out,
+        "weighted_estimate": estimate / weight if weight else None,
+        "per_decision_estimate": per_decision,
+        "logged_value": logged,
+        "mean_weight": weight,
+        "delta": delta,
+        "bound": bound,
+        "return_range": [scale.low, scale.high],
+        "guaranteed": not (contradiction or approximate),
+        "warnings": [warning for warning in warnings if warning],
+        "weight_counts": tally.weight_counts.tolist(),
+    }
+
+
+def _bound(name: str, side: tuple, lowest: float, delta: float, rng: np.random.Generator) -> float:
+    if name != "betting":
+        return named.lower_bound(name, np.concatenate(side[0]), delta, rng, lowest)
+    capped = len(side) - 1
+    capitals = [PLAIN_CAPITAL, *[(1 - PLAIN_CAPITAL) / capped] * capped] if capped else [1.0]
+    wagers = [
+        (sample, Bets.spread(sample.size, delta, capital, _typical(sample, side[0])))
+        for sample, capital in zip(side, capitals, strict=True)
+    ]
+    return betting_bound(wagers, delta)
+
+
+def _typical(sample: Sample, plain: Sample) -> float:
+    """A baseline, or pairing with the logger's return, leaves little noise beside the range."""
+    return 4.0 if sample is not plain else 2.0 if plain.lowest < 0 else 0.0

@@ -1,0 +1,125 @@
+"""A log, split and checked, with what is to be shown on it."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from distsafe.certify import fingerprints
+from distsafe.certify.additive import Additive, summed
+from distsafe.certify.fingerprints import Sketch
+from distsafe.certify.goal import Goal, check_delta
+from distsafe.certify.provenance import Familiar, KnownPolicy
+from distsafe.certify.split import Split
+from distsafe.errors import InputError
+from distsafe.logs.log import Log
+from distsafe.logs.source import LogSource
+from distsafe.parallel import Executor
+from distsafe.policies.policy import Policy
+
+_SAME_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Tells a log's search episodes from its test episodes."""
+
+    split: Split
+    familiar: Familiar
+    """What the incumbent was searched on, which cannot test a candidate that grows from it."""
+
+    def is_search(self, log: Log) -> np.ndarray:
+        return self.split.is_search(log)
+
+    def is_test(self, log: Log) -> np.ndarray:
+        return ~(self.split.is_search(log) | self.familiar.mask(log))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Holds the search part. Of the test part it knows only sizes and hashes."""
+
+    goal: Goal
+    delta: float
+    incumbent: KnownPolicy | None
+    rival: Policy | None
+    """The incumbent, unless the log shows that it is the logger."""
+    parts: Parts
+    search: Log
+    episodes: int
+    test_episodes: int
+    test_samples: int
+    """Units where the log has them, else episodes."""
+    test_sketch: Sketch
+    log_tally: int
+    log_digest: str
+
+    @classmethod
+    def of(
+        cls,
+        source: LogSource,
+        goal: Goal,
+        delta: float,
+        incumbent: KnownPolicy | None,
+        executor: Executor,
+    ) -> "Problem":
+        check_delta(delta)
+        parts = Parts(Split.of(source, executor), Familiar.find(incumbent, source, executor))
+        policy = incumbent.policy if incumbent else None
+        survey = summed(partial(_Survey.of, goal, parts, policy), source, executor, "Splitting")
+        survey.whole_sketch.refuse_copies()
+        search, rival = Log.concatenate(survey.search), policy if survey.disagreements else None
+        if goal.cvar and (rival or search.units is not None):
+            raise InputError(
+                "A gain in CVaR can be certified only against the logger itself, on independent "
+                "episodes. Leave out the incumbent and the unit column, or certify the mean."
+            )
+        return cls(
+            goal,
+            delta,
+            incumbent,
+            rival,
+            parts,
+            search,
+            int(survey.whole_sketch.episodes[0]),
+            int(survey.test_sketch.episodes[0]),
+            survey.test_samples,
+            survey.test_sketch,
+            survey.tally % 2**64,
+            hashlib.sha256("".join(survey.digests).encode()).hexdigest(),
+        )
+
+
+@dataclass(frozen=True)
+class _Survey(Additive):
+    search: list[Log]
+    test_samples: int
+    test_sketch: Sketch
+    whole_sketch: Sketch
+    tally: int
+    digests: list[str]
+    disagreements: int
+
+    @classmethod
+    def of(cls, goal: Goal, parts: Parts, incumbent: Policy | None, log: Log) -> "_Survey":
+        for requirement in goal.requirements():
+            requirement.scale.returns(log)
+        test = log.take(parts.is_test(log))
+        columns = [*log.observations.names, *log.observations.categories]
+        return cls(
+            [log.take(parts.is_search(log))],
+            test.episodes if test.units is None else len(np.unique(test.units)),
+            Sketch.of(test, columns),
+            Sketch.of(log, columns),
+            fingerprints.tally(log),
+            [fingerprints.digest(log)],
+            0 if incumbent is None else _disagreements(incumbent, log),
+        )
+
+
+def _disagreements(policy: Policy, log: Log) -> int:
+    logp, probs = policy.on_log(log)
+    if probs is None or log.probs is None:
+        return int(np.sum(~(np.abs(logp - log.logp) <= 10 * _SAME_PROBABILITY)))
+    return int(np.sum(~(np.abs(probs - log.probs) <= _SAME_PROBABILITY)))
