@@ -85,7 +85,7 @@ class TabularMDP:
 
     @cached_property
     def terminal(self) -> np.ndarray:
-        return ~self.allowed.any(axis=1)
+        return self.allowed.sum(axis=1) == 0
 
     @cached_property
     def outcome_pairs(self) -> np.ndarray:

@@ -48,7 +48,7 @@ class TabularEnvironment(Environment):
     def rollout(self, policy: Policy, episodes: int, rng: np.random.Generator) -> Log:
         mdp, table = self.mdp, self._table(policy)
         running, states = np.arange(episodes), mdp.draw_starts(episodes, rng)
-        steps = []
+        steps: list[tuple[np.ndarray, ...]] = []
         while len(running) and len(steps) < mdp.horizon:
             actions = draw(table[states], rng)
             successors, rewards = mdp.draw_steps(states, actions, rng)

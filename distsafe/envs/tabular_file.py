@@ -12,7 +12,6 @@ from distsafe.settings import Settings
 
 
 class TabularFile(Settings):
-    kind: Literal["tabular"]
     version: Literal[1] = 1
     states: int
     actions: int
@@ -21,7 +20,7 @@ class TabularFile(Settings):
     """The probability of each state in which an episode can start."""
     terminal: tuple[int, ...] = ()
     disclosure: Disclosure = "nothing"
-    outcomes: list[tuple[int, int, int, float, float]]
+    transitions: list[tuple[int, int, int, float, float]]
     """Rows of state, action, next state, probability and reward."""
 
 
@@ -34,7 +33,7 @@ def make(document: Mapping[str, Any]) -> TabularEnvironment:
             raise InputError(f"Initial state {state} is unknown. Give 0 to {file.states - 1}.")
         initial[state] = prob
     mdp = TabularMDP.from_outcomes(
-        np.array(file.outcomes),
+        np.array(file.transitions),
         initial=initial,
         actions=file.actions,
         horizon=file.horizon,

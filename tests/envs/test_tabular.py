@@ -11,13 +11,12 @@ from distsafe.errors import InputError
 from distsafe.policies.policy import UniformPolicy
 
 COIN = {
-    "kind": "tabular",
     "states": 2,
     "actions": 2,
     "horizon": 3,
     "initial": {0: 1},
     "terminal": [1],
-    "outcomes": [[0, 0, 0, 0.5, 2], [0, 0, 1, 0.5, -1], [0, 1, 1, 1, 0.25]],
+    "transitions": [[0, 0, 0, 0.5, 2], [0, 0, 1, 0.5, -1], [0, 1, 1, 1, 0.25]],
 }
 
 
@@ -85,12 +84,12 @@ def test_a_policy_that_orders_past_the_capacity_is_refused():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"outcomes": [[0, 0, 1, 0.9, 0]]}, "action 0 in state 0 sum to 0.9"),
-        ({"outcomes": [[0, 0, 2, 1, 0]]}, "Outcome 0 has next state 2"),
-        ({"outcomes": [[0, 0, 1, 1, 0], [0, 2, 1, 1, 0]]}, "Outcome 1 has action 2"),
-        ({"outcomes": [[0, 0, 1, -0.5, 0]]}, "probability -0.5"),
-        ({"outcomes": [[0, 0, 1, 1, float("nan")]]}, "finite"),
-        ({"outcomes": []}, "Give each outcome"),
+        ({"transitions": [[0, 0, 1, 0.9, 0]]}, "action 0 in state 0 sum to 0.9"),
+        ({"transitions": [[0, 0, 2, 1, 0]]}, "Outcome 0 has next state 2"),
+        ({"transitions": [[0, 0, 1, 1, 0], [0, 2, 1, 1, 0]]}, "Outcome 1 has action 2"),
+        ({"transitions": [[0, 0, 1, -0.5, 0]]}, "probability -0.5"),
+        ({"transitions": [[0, 0, 1, 1, float("nan")]]}, "finite"),
+        ({"transitions": []}, "Give each outcome"),
         ({"terminal": []}, "State 1 has no action"),
         ({"terminal": [0, 1]}, "Terminal state 0 has outcomes"),
         ({"initial": {0: 0.5}}, "sum to 0.5"),
