@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test lint bench audit
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Logs the transit line, improves it with Hi-CoLA on two Ray actors, and confirms the gain.
+demo: $(READY)
+	$(BIN)/python examples/demo.py build/demo
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Writes build/bench.json. ONLY="scoring rollouts" picks some.
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ONLY)
+
+audit: $(READY)
+	$(BIN)/python -m benchmarks.audit
