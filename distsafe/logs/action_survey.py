@@ -6,7 +6,7 @@ import pyarrow as pa
 from distsafe.errors import InputError
 from distsafe.logs.actions import Actions, coded_actions, is_vector, spelling_of
 from distsafe.logs.cells import Cells
-from distsafe.logs.columns import Columns
+from distsafe.logs.columns import PROBABILITY_ROLES, Columns
 from distsafe.logs.labels import (
     PER_ACTION,
     are_integers,
@@ -45,7 +45,7 @@ class ActionSurvey:
         self._entries = {role: e for role in PER_ACTION if (e := entries_of(first, role))}
         numbered = all(pa.types.is_integer(first.raw(n).type) for n in self._columns.of("action"))
         if self._positional() and (is_vector(first) or not numbered):
-            self.roles += Positions.ROLES
+            self.roles += PROBABILITY_ROLES
 
     def add(self, cells: Cells) -> None:
         self._rows += len(cells)
@@ -74,6 +74,7 @@ class ActionSurvey:
         entries = {role: named for role, named in entries.items() if named}
         if self._continuous or (self._may_be_continuous and not entries and self._is_continuous()):
             return self._continuous_actions()
+        self._require_one_spelling()
         order = []
         if (roles := self._positional()) and not are_integers(self._seen):
             order = self._positions.labels(self._columns, roles, len(entries[roles[0]]))
@@ -100,6 +101,15 @@ class ActionSurvey:
         if len(labels) > count:
             raise InputError(f"--actions is {count}, but {name!r} has {len(labels)}. Raise it.")
         return labels + [f"unlogged_{extra}" for extra in range(len(labels), count)]
+
+    def _require_one_spelling(self) -> None:
+        spellings: dict[str, str] = {}
+        for label in sorted(self._seen):
+            if (other := spellings.setdefault(label.casefold(), label)) != label and label[1:]:
+                raise InputError(
+                    f"Column {self._columns.of('action')[0]!r} has both {other!r} and {label!r}. "
+                    "Spell each action one way, and tell two apart by more than letter case."
+                )
 
     def _positional(self) -> list[str]:
         return [role for role, entries in self._entries.items() if are_positions(entries)]

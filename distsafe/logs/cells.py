@@ -136,7 +136,7 @@ class Cells:
             self.require(exact, name, "An id this large has lost digits. Store ids as text.")
         return hash_column(ids)
 
-    def require(self, valid: np.ndarray, name: str, remedy: str) -> None:
+    def require(self, valid: np.ndarray | np.bool_, name: str, remedy: str) -> None:
         if not valid.all():
             self.refuse(int(valid.argmin()), name, remedy)
 

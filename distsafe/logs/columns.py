@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from distsafe import limits
 from distsafe.errors import InputError, unknown_name
 from distsafe.logs.options import LogOptions
 
+PROBABILITY_ROLES = ("prob", "logp", "probs", "target_prob", "target_logp", "target_probs")
 ROLES = (
     *("episode", "step", "time", "unit", "terminated", "truncated"),
     *("obs", "action", "reward", "mask"),
-    *("prob", "logp", "probs", "target_prob", "target_logp", "target_probs"),
+    *PROBABILITY_ROLES,
 )
 PREFIXES = {"probs": "prob_", "target_probs": "target_prob_", "mask": "mask_", "action": "action_"}
 """Roles that may be spread over several columns."""
@@ -44,7 +45,8 @@ class Columns:
 
     def of(self, *roles: str) -> list[str]:
         single = [self.single[role] for role in roles if role in self.single]
-        return single + [name for role in roles for name in self.spread.get(role, {}).values()]
+        spread = [name for role in roles for name in self.spread.get(role, {}).values()]
+        return list(dict.fromkeys(single + spread))
 
     @property
     def names(self) -> list[str]:
@@ -65,7 +67,9 @@ def log_columns(names: Sequence[str], options: LogOptions) -> Columns:
 
 def observation_columns(names: Sequence[str], options: LogOptions) -> Columns:
     """Only the observations and the mask."""
-    found = _assign(_Header(names), options)
+    header = _Header(names)
+    needed = {r: n for r, n in options.columns.items() if r in ("obs", "mask") or header.find(n)}
+    found = _assign(header, replace(options, columns=needed))
     single = {role: name for role, name in found.single.items() if role == "mask"}
     spread = {role: group for role, group in found.spread.items() if role == "mask"}
     return Columns(single, spread, found.observations, {})
@@ -93,7 +97,8 @@ class _Header:
 def _assign(header: _Header, options: LogOptions) -> Columns:
     single = _single_roles(header, options.columns)
     extras = {name: header.require(name) for name in options.extras}
-    taken = {*single.values(), *extras.values(), *map(header.find, options.obs)}
+    asked = filter(None, (*extras.values(), *map(header.find, options.obs)))
+    taken = {*single.values(), *(name for name in asked if not name[-1].isdecimal())}
     free = [name for name in header.names if name not in taken]
     spread = {
         role: group
@@ -119,7 +124,7 @@ def _single_roles(header: _Header, mapping: Mapping[str, str]) -> dict[str, str]
     for role, name in mapping.items():
         if fold(role) not in ROLES:
             raise unknown_name("column role", role, ROLES)
-        single[fold(role)] = header.require(name)
+        single[fold(role)] = header.require(name) if name else ""
     mapped = set(single.values())
     for role, name in (*zip(ROLES, ROLES, strict=True), *_ALIASES.items()):
         if role not in single and (found := header.find(name)) and found not in mapped:
@@ -127,7 +132,7 @@ def _single_roles(header: _Header, mapping: Mapping[str, str]) -> dict[str, str]
     unmarked = "episode" in single and "terminated" not in single
     if unmarked and (found := header.find("done")) and found not in mapped:
         single["terminated"] = found
-    return single
+    return {role: name for role, name in single.items() if name}
 
 
 def _with_prefix(header: _Header, names: Iterable[str], prefix: str) -> dict[str, str]:

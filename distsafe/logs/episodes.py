@@ -11,7 +11,9 @@ from distsafe.logs.hashing import hash_integers
 from distsafe.logs.log import offsets_of
 from distsafe.logs.times import read_times
 
-_NAME_EPISODES = "If rows form episodes, name their ids with --column episode=NAME."
+_NAME_EPISODES = (
+    "If rows form episodes, name their ids with --column episode=NAME. If not, rename this column."
+)
 
 
 @dataclass(frozen=True)

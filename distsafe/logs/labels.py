@@ -20,7 +20,8 @@ PER_ACTION = ("probs", "target_probs", "mask")
 
 def relabelled(log: Log, options: LogOptions) -> Log:
     """A log in memory, with the actions that the options ask for."""
-    first = options.space or ActionSpace.of_count(options.actions or 0)
+    count = options.actions or 0
+    first = options.space or ActionSpace.of_count(count if count > len(log.space.labels) else 0)
     require_same_kind(log.space, options.space)
     if log.space.labels[: len(first.labels)] == first.labels:
         return log

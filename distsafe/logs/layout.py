@@ -11,14 +11,14 @@ from distsafe.errors import InputError
 from distsafe.logs import text
 from distsafe.logs.action_survey import ActionSurvey
 from distsafe.logs.actions import Actions
-from distsafe.logs.arrays import is_list, to_arrow
+from distsafe.logs.arrays import is_list, plain, to_arrow
 from distsafe.logs.cells import Cells
 from distsafe.logs.columns import Columns, fold
 from distsafe.logs.episodes import group_episodes, read_steps
 from distsafe.logs.log import Log
 from distsafe.logs.observations import Observations
 from distsafe.logs.options import LogOptions
-from distsafe.logs.probabilities import Probabilities, read_probabilities
+from distsafe.logs.probabilities import read_choices
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,8 @@ class Layout:
         """The checked log in a table of whole episodes."""
         single = cells.columns.single
         episodes = group_episodes(cells, self.first_step, by_key)
-        positions, mask = self.actions.read(cells), None
-        if "mask" in self.actions.places:
-            mask = self.actions.read_mask(cells)
-            allowed = mask[np.arange(len(cells)), positions]
-            cells.require(allowed, cells.columns.of("action")[0], "The mask forbids that action.")
-        logger = read_probabilities(cells, self.actions, positions, mask, "")
-        logger = logger or Probabilities(np.full(len(cells), np.nan), 0.0)
-        target = read_probabilities(cells, self.actions, positions, mask, "target_")
-        # A renormalised distribution is a policy in itself, but 0.17 for each of six is not.
-        target_rounding = target.rounding if target and target.distribution is None else 0.0
+        choices = read_choices(cells, self.actions)
+        logger, target = choices.logger, choices.target
 
         def numbers(name: str) -> np.ndarray:
             return episodes.arranged(cells.numbers(name)).astype(np.float64, copy=False)
@@ -52,19 +44,19 @@ class Layout:
             offsets=episodes.offsets,
             space=self.actions.space,
             observations=observations_of(cells, self.text_columns, episodes.order),
-            actions=episodes.arranged(positions),
+            actions=episodes.arranged(choices.actions),
             rewards=numbers(single["reward"]),
             logp=episodes.arranged(logger.logp),
             keys=episodes.keys,
             probs=optional(logger.distribution),
-            mask=optional(mask),
+            mask=optional(choices.mask),
             target_logp=optional(target.logp if target else None),
             target_probs=optional(target.distribution if target else None),
             units=episodes.units(),
             start_times=episodes.start_times(),
             terminated=episodes.terminated(),
             extras={name: numbers(column) for name, column in cells.columns.extras.items()},
-            rounding=max(logger.rounding, target_rounding),
+            rounding=choices.rounding,
             ids=episodes.ids(),
         )
 
@@ -80,12 +72,13 @@ class Survey:
 
     def start(self, first: Cells) -> None:
         """Learns the shape of the columns. These rows must be given to `add` as well."""
+        _require_narrow(first)
         self._actions.start(first)
         self._text_columns = find_text_columns(first, self._options)
 
     def names(self, fixed_types: bool) -> list[str]:
         """The columns that `add` needs."""
-        needed = list(dict.fromkeys(self._columns.of("step", *self._actions.roles)))
+        needed = self._columns.of("step", *self._actions.roles)
         return needed if fixed_types else self._columns.names
 
     def add(self, cells: Cells) -> None:
@@ -125,6 +118,7 @@ def find_text_columns(cells: Cells, options: LogOptions, known: Collection[str] 
 def observations_of(
     cells: Cells, text_columns: Collection[str], order: np.ndarray | None = None
 ) -> Observations:
+    _require_narrow(cells)
     names: list[str] = []
     blocks, categories = [], {}
     for name, column in cells.columns.observations.items():
@@ -134,12 +128,6 @@ def observations_of(
             continue
         blocks.append(block := cells.block(column))
         listed = is_list(cells.typed(column).type)
-        limits.require_within(
-            len(names) + block.shape[1] + len(categories),
-            limits.OBSERVATION_COLUMNS,
-            "observation columns",
-            "Pick some with --obs, or log a smaller summary of each observation.",
-        )
         names += [f"{name}_{entry}" for entry in range(block.shape[1])] if listed else [name]
         if block.dtype == np.float64 and block.size and max(block.max(), -block.min()) > 3e38:
             cells.require((np.abs(block) <= 3e38).all(axis=1), column, "Scale it down.")
@@ -152,6 +140,17 @@ def observations_of(
         np.concatenate([block[rows] for block in blocks], axis=1, out=numbers[rows])
     numbers = numbers if order is None else numbers.take(order, axis=0)
     return Observations(tuple(names), numbers, categories)
+
+
+def _require_narrow(cells: Cells) -> None:
+    width = 0
+    for column in cells.columns.observations.values():
+        entries = cells.typed(column)[:1]
+        while is_list(entries.type):
+            entries = plain(entries.flatten())
+        width += len(entries)
+    remedy = "Pick some with --obs, or log a smaller summary of each observation."
+    limits.require_within(width, limits.OBSERVATION_COLUMNS, "observation columns", remedy)
 
 
 def _reordered(coded: pa.DictionaryArray, order: np.ndarray) -> pa.DictionaryArray:

@@ -10,7 +10,7 @@ from distsafe.logs.log import ActionSpace
 @dataclass(frozen=True)
 class LogOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The user's column for a role, as in --column action=item_id."""
+    """The user's column for a role, as in --column action=item_id. "" leaves it unfilled."""
     obs: Sequence[str] = ()
     """Names or glob patterns of the observation columns."""
     actions: int | None = None
@@ -26,3 +26,7 @@ class LogOptions:
     allow_missing_propensities: bool = False
     """Fill `Log.logp` with NaN where the log has no probability column."""
     need_observations: bool = True
+
+    @property
+    def named_columns(self) -> set[str]:
+        return {*self.columns.values(), *self.extras, *self.obs} - {""}

@@ -125,7 +125,7 @@ def _end_of_run(rows: Rows, rest: InPlace, name: str) -> int:
 def _key_in_two_parts(rows: Rows, parts: Sequence[Part], name: str, most: int) -> np.uint64 | None:
     seen, count = np.empty(most, np.uint64), 0  # only the pages that get filled take memory
     for number, part in enumerate(parts, 1):
-        keys = _cells(rows, part, [name]).hashes(name)
+        keys = cells_of(rows, part, [name]).hashes(name)
         keys = np.sort(keys[run_starts(keys)])
         keys = keys[run_starts(keys)]
         seen[count : count + len(keys)] = keys
@@ -142,11 +142,11 @@ def _require_one_unit_each(rows: Rows, parts: Sequence[Part], decisions: int) ->
     episode, unit = rows.columns.single["episode"], rows.columns.single["unit"]
     if (key := _key_in_two_parts(rows, parts, episode, decisions)) is not None:
         for part in parts:
-            cells = _cells(rows, part, list({episode, unit}))
+            cells = cells_of(rows, part, rows.columns.of("episode", "unit"))
             cells.require(cells.hashes(episode) != key, unit, TWO_UNITS)
 
 
-def _cells(rows: Rows, part: Part, names: list[str]) -> Cells:
+def cells_of(rows: Rows, part: Part, names: list[str]) -> Cells:
     return Cells(*part.load(names), rows.columns, rows.origin)
 
 

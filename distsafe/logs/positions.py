@@ -11,8 +11,6 @@ from distsafe.logs.rounding import Digits
 class Positions:
     """A column can be an action's only if it always equals `prob` where that action was taken."""
 
-    ROLES = ("prob", "logp", "probs", "target_prob", "target_logp", "target_probs")
-
     def __init__(self) -> None:
         self._possible: dict[str, np.ndarray] = {}
         self._uniform = True

@@ -7,10 +7,14 @@ import numpy as np
 from distsafe.errors import InputError
 from distsafe.logs.actions import Actions
 from distsafe.logs.cells import Cells
+from distsafe.logs.columns import PROBABILITY_ROLES
 from distsafe.logs.rounding import Digits
 
 _ARITHMETIC_ERROR = 1e-5
 _WORST_SUM_ERROR = 0.075
+_IMPOSSIBLE = (
+    "The logged action cannot have had probability 0. If that is rounding, log more digits."
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,25 @@ class Probabilities:
     logp: np.ndarray
     rounding: float
     distribution: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What was chosen in each row, from what, and with what probability."""
+
+    ROLES = ("action", "mask", *PROBABILITY_ROLES)
+
+    actions: np.ndarray
+    mask: np.ndarray | None
+    logger: Probabilities
+    target: Probabilities | None
+
+    @property
+    def rounding(self) -> float:
+        # A renormalised target is a policy in itself, but 0.17 for each of six actions is not.
+        if self.target is None or self.target.distribution is not None:
+            return self.logger.rounding
+        return max(self.logger.rounding, self.target.rounding)
 
 
 @dataclass(frozen=True)
@@ -30,7 +53,19 @@ class _Account:
     result: Probabilities
 
 
-def read_probabilities(
+def read_choices(cells: Cells, actions: Actions) -> Choices:
+    positions, mask = actions.read(cells), None
+    if "mask" in actions.places:
+        mask = actions.read_mask(cells)
+        allowed = mask[np.arange(len(cells)), positions]
+        cells.require(allowed, cells.columns.of("action")[0], "The mask forbids that action.")
+    logger, target = (_read(cells, actions, positions, mask, p) for p in ("", "target_"))
+    return Choices(
+        positions, mask, logger or Probabilities(np.full(len(cells), np.nan), 0.0), target
+    )
+
+
+def _read(
     cells: Cells, actions: Actions, positions: np.ndarray, mask: np.ndarray | None, prefix: str
 ) -> Probabilities | None:
     """`prefix` is empty for the logger and "target_" for the policy to be evaluated."""
@@ -124,8 +159,3 @@ def _from_distribution(
 def _log(values: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore"):
         return np.log(values)
-
-
-_IMPOSSIBLE = (
-    "The logged action cannot have had probability 0. If that is rounding, log more digits."
-)

@@ -13,6 +13,8 @@ from distsafe.logs.declared import Declared
 from distsafe.logs.formats.files import reading
 from distsafe.logs.formats.table import Table
 
+_TEXT = (pa.string(), pa.large_string())
+
 
 class Rows:
     def __init__(self, tables: list[Table], assign: Callable[[Sequence[str]], Columns]) -> None:
@@ -22,7 +24,9 @@ class Rows:
         self.spellings = [self._spelling(table, assign) for table in tables]
         """What each file calls the first file's columns."""
         self._first_rows = [0]
-        untyped = any(table.untyped for table in tables)
+        # A table whose rewards are text has lost the types of its other columns too.
+        as_text = any(tables[0].head[name].type in _TEXT for name in self.columns.of("reward"))
+        untyped = as_text or any(table.untyped for table in tables)
         self.origin = Origin([table.name for table in tables], self._first_rows, untyped)
         """It can place every row that has been read so far."""
 

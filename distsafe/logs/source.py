@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,8 @@ from distsafe.logs.layout import Layout, Survey, find_text_columns, observations
 from distsafe.logs.log import ActionSpace, Log
 from distsafe.logs.observations import Observations
 from distsafe.logs.options import LogOptions
-from distsafe.logs.parts import Part, cut
+from distsafe.logs.parts import Part, cells_of, cut
+from distsafe.logs.probabilities import Choices, read_choices
 from distsafe.logs.rows import Rows
 
 HELD_DECISIONS = 2_000_000
@@ -33,10 +34,12 @@ class _Streamed:
     layout: Layout
     columns: Columns
     origin: Origin
+    rounding: float
+    """Of the whole log: a part by itself may not show that it is rounded."""
 
     def read(self, part: Part) -> Log:
         cells = Cells(*part.load(self.columns.names), self.columns, self.origin)
-        return self.layout.read(cells, by_key=False)
+        return replace(self.layout.read(cells, by_key=False), rounding=self.rounding)
 
 
 @dataclass(frozen=True)
@@ -78,14 +81,8 @@ def open_log(log: Any, options: LogOptions | None = None) -> Iterator[LogSource]
     if isinstance(found, Log):
         yield _held(found, rows.declared)
         return
-    decisions = 0
-    for cells in rows.in_chunks(survey.names(rows.have_fixed_types), found):
-        survey.add(cells)
-        decisions += len(cells)
-    streamed = _Streamed(survey.layout(), rows.columns, rows.origin)
     with tempfile.TemporaryDirectory(prefix="distsafe-") as scratch:
-        parts = cut(rows, decisions, found, Path(scratch))
-        yield LogSource(streamed.layout.actions.space, decisions, parts, rows.declared, streamed)
+        yield _in_parts(rows, survey, found, Path(scratch))
 
 
 def read_observations(table: Any, options: LogOptions) -> tuple[Observations, np.ndarray | None]:
@@ -110,6 +107,18 @@ def _read_if_small(rows: Rows, survey: Survey) -> Log | int:
     survey.start(cells)
     survey.add(cells)
     return survey.layout().read(cells, by_key=True)
+
+
+def _in_parts(rows: Rows, survey: Survey, part_rows: int, scratch: Path) -> LogSource:
+    decisions = 0
+    for cells in rows.in_chunks(survey.names(rows.have_fixed_types), part_rows):
+        survey.add(cells)
+        decisions += len(cells)
+    layout, parts = survey.layout(), cut(rows, decisions, part_rows, scratch)
+    names = rows.columns.of(*Choices.ROLES)
+    rounding = max(read_choices(cells_of(rows, p, names), layout.actions).rounding for p in parts)
+    streamed = _Streamed(layout, rows.columns, rows.origin, rounding)
+    return LogSource(layout.actions.space, decisions, parts, rows.declared, streamed)
 
 
 def _held(log: Log, declared: Declared) -> LogSource:

@@ -16,11 +16,10 @@ _DATES = (
     *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%d-%b-%y"),
 )
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_DAY_OR_MONTH_FIRST = tuple(
-    f"{first}{mark}{second}{mark}{year}"
-    for first, second in (("%d", "%m"), ("%m", "%d"))
+_RIVAL_DATES = tuple(
+    order.replace("/", mark)
+    for order in ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
     for mark in "/-"
-    for year in ("%Y", "%y")
 )
 _REMEDY = "Write times as 2024-01-31 14:05:00, or as numbers."
 
@@ -56,12 +55,12 @@ def _parse(cells: Cells, name: str) -> np.ndarray:
     coded = pc.dictionary_encode(texts)
     codes = to_numpy(coded.indices)
     spellings = [_tidy(text) for text in coded.dictionary.to_pylist()]
-    attempts = [_read_as(date, spellings) for date in (*_DATES, *_DAY_OR_MONTH_FIRST)]
+    attempts = [_read_as(date, spellings) for date in (*_DATES, *_RIVAL_DATES)]
     readings = [np.array(times) for times in attempts if len(times) == len(spellings)]
     if not readings:
         cells.require(codes != max(map(len, attempts)), name, _REMEDY)
     for other in readings[1:]:
-        remedy = f"It could have the day or the month first. {_REMEDY}"
+        remedy = f"Its day, month and year could be in another order. {_REMEDY}"
         cells.require((other == readings[0])[codes], name, remedy)
     return readings[0][codes]
 

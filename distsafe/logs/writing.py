@@ -37,7 +37,7 @@ def write_table(table: pa.Table, path: Path | str) -> None:
     try:
         with replacing(Path(path)) as scratch, pa.output_stream(str(scratch)) as stream:
             write(table, stream)
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"Cannot write {path}: {error}. Choose another file.") from None
 
 
@@ -102,7 +102,7 @@ def _write_tsv(table: pa.Table, stream: pa.NativeFile) -> None:
 
 def _write_json_lines(table: pa.Table, stream: pa.NativeFile) -> None:
     for batch in table.to_batches(10_000):
-        lines = (json.dumps(row, default=str) + "\n" for row in batch.to_pylist())
+        lines = (json.dumps(row, allow_nan=False, default=str) + "\n" for row in batch.to_pylist())
         stream.write("".join(lines).encode())
 
 

@@ -104,6 +104,7 @@ def test_masks_as_a_list_or_as_columns():
         ({"action": [0, None, 1]}, {}, "'action' has no value in row 2"),
         ({"action": [0, 1, 2]}, {"actions": 2}, "'action' has 2 in row 3"),
         ({"action": [0, 1, 2], "probs": PROBS}, {}, "'action' has 2 in row 3"),
+        ({"action": ["go", "Go", "stay"]}, {}, "both 'Go' and 'go'"),
         ({"probs": PROBS}, {"actions": 3}, "--actions is 3, but the log lists 2"),
         ({}, {"actions": limits.ACTIONS + 1}, "the limit is 4,096"),
         ({"action": WORDS, "prob": None, "probs": PROBS}, {}, "as in 'prob_go'"),

@@ -16,6 +16,10 @@ def test_other_names_are_mapped():
     assert [log.space.labels[action] for action in log.actions] == [2, 0, 2]
 
 
+def test_a_role_can_be_left_unfilled():
+    assert read(table(), columns={"episode": "", "step": ""}).episodes == 3
+
+
 def test_a_pandas_frame_reads_like_a_table_whatever_its_index():
     rows = random_table()
     frame = rows.to_pandas().astype({"obs_town": "category"}).sample(frac=1, random_state=0)
@@ -63,6 +67,7 @@ def test_observations_can_be_skipped():
         ({}, {"columns": {"acton": "action"}}, "Did you mean 'action'?"),
         ({}, {"obs": ["user_*"]}, "No observation column matches 'user_*'"),
         ({}, {"obs": ["reward"]}, "cannot be an observation"),
+        ({"prob_0": [0.25] * 3, "prob_1": [0.75] * 3}, {"obs": ["prob_0"]}, "cannot be an obs"),
         ({}, {"extras": ["late"]}, "Unknown column 'late'"),
         ({"reward": None, "Reward": [1] * 3, "REWARD": [2] * 3}, {}, "the same name"),
         ({"obs_x": [1, None, 2]}, {}, "'obs_x' has no value in row 2"),

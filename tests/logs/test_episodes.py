@@ -96,7 +96,7 @@ def test_spellings_of_a_time(time):
         ({"terminated": [0, 2, 1]}, "'terminated' has 2 in row 2"),
         ({"unit": [1, 2, 2]}, "(episode 'a'). Other rows of the episode have another unit"),
         ({"step": None, "time": [5, 4, 6]}, "row 2 (episode 'a'). That is before"),
-        ({"time": ["01/02/2024"] * 3}, "the day or the month first"),
+        ({"time": ["01/02/2024"] * 3}, "could be in another order"),
         ({"time": ["2024-01-31", "2024-01-31", "soon"]}, "'time' has 'soon' in row 3"),
     ],
 )

@@ -52,9 +52,16 @@ def test_files_of_any_format_by_folder_glob_or_list(tmp_path):
         write_table(SHUFFLED[number::4], tmp_path / "day=1" / f"{number}.{suffix}")
     files = sorted((tmp_path / "day=1").iterdir())
     (tmp_path / "_SUCCESS").touch()
+    (tmp_path / "quiet day.csv").write_text(",".join(ROWS.column_names) + "\n")
     (tmp_path / "README.md").write_text("Notes")
     for log in (tmp_path, f"{tmp_path}/day*/*", files, [*files, files[0]]):
         assert_same(read(log), WHOLE)
+
+
+def test_columns_kept_in_folder_names_are_read(tmp_path):
+    rows = random_table(episodes=9)
+    pq.write_to_dataset(rows, tmp_path / "obs_noise=1", partition_cols=["unit", "episode"])
+    assert_same(read(tmp_path), read(rows))
 
 
 def test_without_steps_files_are_read_in_the_order_of_their_numbers(tmp_path):
@@ -96,10 +103,11 @@ def test_a_streamed_bandit_log_keeps_its_row_numbers(request, tmp_path, suffix):
 
 def test_what_only_late_rows_show_holds_for_every_part(small_memory, tmp_path):
     rows = {"obs_kind": ["1"] * 999 + ["x"], "action": ["1"] * 999 + ["go"]}
-    rows = pa.table(rows | {"reward": [0] * 1000, "prob": [0.5] * 1000})
+    rows = pa.table(rows | {"reward": [0] * 1000, "prob": [0.5] * 999 + [0.33]})
     with open_log(save(rows, tmp_path, "csv")) as source:
         for log in map(source.read, source.parts):
             assert log.space.labels == ("1", "go")
+            assert log.rounding == 0.005
             assert list(log.observations.categories) == ["obs_kind"]
 
 

@@ -35,7 +35,7 @@ def d3rlpy_file_table(path: Path) -> pa.Table:
     def stored(key: str) -> Any:
         if key in file:
             return file[key][()]
-        parts = []
+        parts: list[np.ndarray] = []
         while f"{key}_{len(parts)}" in file:
             parts.append(file[f"{key}_{len(parts)}"][()])
         return parts

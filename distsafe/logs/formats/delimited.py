@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -12,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from distsafe.errors import InputError
 from distsafe.logs.arrays import text_bytes, text_scalar
 from distsafe.logs.columns import fold
 from distsafe.logs.formats.decimals import DecimalMarks
@@ -78,21 +78,16 @@ def _find_header(path: Path, landmarks: Collection[str]) -> _File:
     candidates, position = [], 0
     for number, line in enumerate(lines[:_TITLE_LINES]):
         position += len(line.encode())
-        if line := line.removeprefix("\ufeff").strip("\r\n"):
-            splits = {mark: _split(line, mark) for mark in _SEPARATORS}
-            mark = max(_SEPARATORS, key=lambda mark: len(splits[mark]))
-            known = any(fold(name) in landmarks for name in splits[mark])
-            filled = sum(map(bool, splits[mark]))
-            file = _File(path, mark, splits[mark], position, number + 1 < len(lines))
-            candidates.append((known, filled > 1, filled > 0, -number, file))
-    if not candidates:
-        raise InputError(f"{path} is empty. Give a log with a header and a row per decision.")
-    return max(candidates, key=lambda candidate: candidate[:4])[-1]
-
-
-def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+        line = line.removeprefix("\ufeff").strip("\r\n")
+        separator = max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", line).count)
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        names = [cell.strip() for cell in cells]
+        file = _File(path, separator, names, position, number + 1 < len(lines))
+        known, several = any(fold(name) in landmarks for name in names), sum(map(bool, names)) > 1
+        if known and several:
+            return file
+        candidates.append(((known, several, any(names)), file))
+    return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _trimmed(texts: pa.Array) -> pa.Array:

@@ -1,6 +1,7 @@
 """Finds a log's files and recognises their formats by content."""
 
 import codecs
+import csv
 import glob
 import os
 import re
@@ -18,6 +19,7 @@ from distsafe.logs.formats.delimited import open_delimited
 from distsafe.logs.formats.dsjson import open_dsjson
 from distsafe.logs.formats.json_lines import open_json_array, open_json_lines
 from distsafe.logs.formats.parquet import open_parquet
+from distsafe.logs.formats.partitions import partition_values, with_constants
 from distsafe.logs.formats.table import Table, in_memory, open_bytes
 from distsafe.logs.options import LogOptions
 
@@ -27,9 +29,9 @@ _SIGNATURES = {
     "parquet": rb"PAR1",
     "d3rlpy": rb"\x89HDF",
     "empty": rb"\s*\Z",
-    "sample batches": rb'\s*\{[^\n]*?"type": ?"(SampleBatch|MultiAgentBatch)"',
+    "sample batches": rb'\s*\{[^\n]*?("type": ?"(Sample|MultiAgent)Batch"|"eps_id": ?\[)',
     "dsjson": rb'\s*\{.*"(_label_cost|_label_ca|_outcomes|_multi)"\s*:',
-    "json lines": rb"\s*\{",
+    "json lines": rb"\s*([#/`][^\n]*\n\s*){0,3}\{",
     "json array": rb"\s*\[\s*[{\]]",
     "other": rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b|\xfd7zXZ|\x80[\x02-\x05]|\x93NUMPY|ARROW1",
     "delimited": rb"",
@@ -38,11 +40,10 @@ _SIGNATURES = {
 
 def open_tables(log: Any, options: LogOptions) -> list[Table]:
     tables = _open(log, options)
-    wanted = {*options.columns.values(), *options.extras, *options.obs}
     for position, table in enumerate(tables):
         if rllib.is_rllib(table):
             with reading(table.name):
-                tables[position] = rllib.from_rllib(table, wanted)
+                tables[position] = rllib.from_rllib(table, options.named_columns)
     return tables
 
 
@@ -53,7 +54,7 @@ def reading(name: object) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(f"{name} is not UTF-8 text ({error}). Save it as UTF-8.") from None
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"Cannot read {name}: {error}") from None
 
 
@@ -118,11 +119,11 @@ def _open_files(paths: list[Path], options: LogOptions) -> list[Table]:
             "Propensities are given separately only for one d3rlpy or Minari data set, or a "
             f"table in memory. Add them to {paths[0]} as the column 'prob'."
         )
-    tables = []
+    tables, constants = [], partition_values(formats, options.named_columns)
     for path, kind in formats.items():
         if kind != "dsjson":
             with reading(path):
-                tables.append(_open_file(path, kind, options))
+                tables.append(with_constants(_open_file(path, kind, options), constants[path]))
     if events := [path for path, kind in formats.items() if kind == "dsjson"]:
         with reading(events[0]):
             tables.append(open_dsjson(events, options.need_observations))
@@ -137,7 +138,7 @@ def _recognise(path: Path) -> str:
 
 def _open_file(path: Path, kind: str, options: LogOptions) -> Table:
     if kind == "delimited":
-        landmarks = ("action", "reward", "obs", "obs_0", *options.columns.values(), *options.obs)
+        landmarks = ("action", "reward", "obs", "obs_0", *options.named_columns)
         return open_delimited(path, {fold(name) for name in landmarks})
     if kind == "d3rlpy":
         return _with_propensities(str(path), datasets.d3rlpy_file_table(path), options)

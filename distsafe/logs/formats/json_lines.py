@@ -3,7 +3,7 @@
 import codecs
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,17 +37,20 @@ def open_json_array(path: Path) -> Table:
     return in_memory(str(path), pa.Table.from_struct_array(_records(rows, path)))
 
 
-def json_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def json_objects(
+    path: Path, parse_constant: Callable[[str], Any] = float
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each line's place and object, for formats whose lines differ too much for Arrow."""
+    decoder = json.JSONDecoder(parse_constant=parse_constant)
     with io.TextIOWrapper(open_bytes(path), "utf-8-sig") as lines:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
             place = f"line {number} of {path}"
             try:
-                record = json.loads(line)
+                record = decoder.decode(line)
             except (ValueError, RecursionError) as error:
-                raise InputError(f"Cannot read {place}: {error}. Export it again.") from None
+                raise InputError(f"Cannot read {place} as JSON: {error}.") from None
             if not isinstance(record, dict):
                 raise InputError(f"Cannot read {place}: each line must be a JSON object.")
             yield place, record
@@ -64,7 +67,22 @@ def _tables(path: Path, size: int) -> Iterator[pa.Table]:
     with io.BufferedReader(open_bytes(path)) as stream:
         while block := stream.read(size) + stream.readline():
             if block := block.removeprefix(codecs.BOM_UTF8).strip():
-                yield flattened(_parse(block))
+                try:
+                    table = _parse(block)
+                except pa.ArrowInvalid:
+                    _name_bad_line(path)
+                    raise
+                yield flattened(table)
+
+
+def _name_bad_line(path: Path) -> None:
+    """Arrow does not say where it met text that is not JSON."""
+
+    def refuse(constant: str) -> None:
+        raise ValueError(f"JSON has no {constant}, so write null")
+
+    for _ in json_objects(path, refuse):
+        pass
 
 
 def _parse(block: bytes) -> pa.Table:

@@ -90,6 +90,12 @@ class TestBothFormats:
         assert "output_compress_columns=[]" in refusal(save(tmp_path, packed))
 
 
+def test_observations_as_tensors(tmp_path):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.array(STEPS["obs"]))
+    log = read_ab(as_parquet(tmp_path, STEPS | {"obs": tensors}))
+    assert log.observations.numbers.tolist() == STEPS["obs"]
+
+
 def test_several_policies_are_refused(tmp_path):
     line = {"type": "MultiAgentBatch", "count": 3, "policy_batches": {"one": STEPS}}
     (tmp_path / "output.json").write_text(json.dumps(line))

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from datetime import datetime
 
 import numpy as np
@@ -38,7 +39,7 @@ VARIANTS = {
     "pandas index": table().to_pandas().to_csv(),
     "JSON Lines": LINES,
     "JSON Lines from Windows": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
-    "JSON numbers in quotes": LINES.replace('"prob": ', '"prob": "').replace("}", '"}'),
+    "JSON numbers in quotes": re.sub(r": ([\d.]+)", r': "\1"', LINES),
     "JSON array": json.dumps(RECORDS, indent=2),
 }
 
@@ -95,7 +96,9 @@ def test_a_row_whose_only_observation_is_empty_keeps_its_place(saved):
         (CLEAN.replace("step", "reward"), "the same name"),
         (CLEAN.splitlines()[0] + "\n", "no rows"),
         (CLEAN.split("\n", 1)[1], "no 'action' column"),
-        (LINES[:-9], "JSON parse error"),
+        (LINES[:-9], "Cannot read line 3"),
+        ("# Trial\n" + LINES, "Cannot read line 1"),
+        (LINES.replace("2.5", "NaN"), "JSON has no NaN"),
         (LINES.replace('"reward": 2.0, ', ""), "'reward' has no value in row 2"),
         ("[]", "no records"),
     ],
