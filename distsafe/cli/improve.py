@@ -102,7 +102,7 @@ def conditions(no_rise: list[str] | None, no_fall: list[str] | None) -> list[Any
     return found
 
 
-def summary(result: dict[str, Any], out: Path) -> list[str]:
+def summary(result: dict[str, Any], out: str | Path) -> list[str]:
     if result["certified"]:
         lines = [f"Certified. {result['claim']}"]
     else:

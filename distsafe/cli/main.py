@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from distsafe.cli import collect, evaluate, improve, predict
+from distsafe.cli import collect, evaluate, improve, predict, run, sweep
 from distsafe.errors import InputError
 
 BAD_INPUT = 2
@@ -20,6 +20,8 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     collect.collect,
+    run.run,
+    sweep.sweep,
 ):
     app.command()(command)
 

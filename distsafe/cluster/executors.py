@@ -27,11 +27,16 @@ def open_executor(workers: int | None = None, address: str | None = None) -> Ite
         yield InProcess()
         return
     from distsafe.cluster.pool import ActorPool
-    from distsafe.cluster.session import cluster_cores, ray_session
+    from distsafe.cluster.session import ray_session
 
-    with ray_session(workers, address):
-        cores = cluster_cores()
-        # A cluster may grow to meet the request. This machine will not.
-        size = (workers or cores) if address else min(workers or cores, cores)
-        with closing(ActorPool(max(size, 1))) as pool:
-            yield pool
+    with ray_session(workers, address), closing(ActorPool(pool_size(workers, address))) as pool:
+        yield pool
+
+
+def pool_size(workers: int | None, address: str | None) -> int:
+    """The cores to use in a running Ray. A cluster may grow to meet `workers`; a machine cannot."""
+    from distsafe.cluster.session import cluster_cores
+
+    cores = cluster_cores()
+    wanted = cores if workers is None else int(workers)
+    return max(1, wanted if address else min(wanted, cores))

@@ -36,10 +36,16 @@ class Worker:
 RemoteWorker: Any = ray.remote(num_cpus=1)(Worker)
 
 
+def users_error(error: RayTaskError) -> Exception:
+    """Bad input as it was raised. Any other error keeps the worker's traceback."""
+    return error.cause if isinstance(error.cause, InputError) else error
+
+
 class ActorPool:
     """Each actor takes the next item when it is free. One that cannot start yet takes none."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, **actor_options: Any) -> None:
+        self._actor_class = RemoteWorker.options(**actor_options)
         self._idle: list[Any] = []
         self._busy: dict[ray.ObjectRef, Any] = {}
         for _ in range(size):
@@ -62,7 +68,7 @@ class ActorPool:
         self._idle, self._busy = [], {}
 
     def _add_actor(self) -> None:
-        actor = RemoteWorker.remote()
+        actor = self._actor_class.remote()
         self._busy[actor.ready.remote()] = actor
 
     def _finished(self, job: ray.ObjectRef, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
@@ -87,7 +93,7 @@ class ActorPool:
             except RayTaskError as error:
                 self._idle.append(actor)
                 if index is not None:
-                    raise (error.cause if isinstance(error.cause, InputError) else error) from None
+                    raise users_error(error) from None
             except (RayActorError, ObjectLostError, OutOfMemoryError) as error:
                 ray.kill(actor)
                 self._add_actor()

@@ -78,7 +78,7 @@ def _local(workers: int | None) -> Iterator[None]:
                 "local",
                 num_cpus=min(workers or cores, cores),
                 include_dashboard=False,
-                runtime_env={"env_vars": {"HOME": users_home}},
+                variables={"HOME": users_home},
                 job_config=JobConfig(
                     _py_driver_sys_path=[str(Path(p).resolve()) for p in sys.path]
                 ),
@@ -153,8 +153,16 @@ def _log_news(news: dict[str, Any], ignore_prefix: bool) -> None:
     logging.getLogger(__name__).info("\n".join(news["lines"]))
 
 
-def _init(address: str, **options: Any) -> None:
-    ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+def _init(address: str, variables: dict[str, str] | None = None, **options: Any) -> None:
+    # Also limits the libraries that a worker first loads in the middle of its work.
+    one_thread = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    ray.init(
+        address,
+        logging_level=logging.ERROR,
+        log_to_driver=False,
+        runtime_env={"env_vars": one_thread | (variables or {})},
+        **options,
+    )
 
 
 def _require_same_cluster(address: str | None) -> None:
