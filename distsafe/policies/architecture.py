@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
-"""Of a network's outputs: the mean loss, and its gradient in them."""
+Slope = Callable[[np.ndarray], np.ndarray]
+"""The gradient of a loss in a network's outputs, given those."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,15 @@ class Architecture:
     def forward(self, parameters: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return self._outputs(parameters, self._activations(parameters, inputs))
 
-    def gradients(
-        self, parameters: np.ndarray, inputs: np.ndarray, loss: Loss, of_inputs: bool = False
-    ) -> tuple[float, np.ndarray]:
-        """The loss, and its gradient in the parameters or else in the inputs.
+    def gradient(
+        self, parameters: np.ndarray, inputs: np.ndarray, slope_at: Slope, of_inputs: bool = False
+    ) -> np.ndarray:
+        """A loss's gradient in the parameters or else in the inputs.
 
         Loading torch for this would take longer than a whole `improve` on a usual log.
         """
         activations, gradient = self._activations(parameters, inputs), np.empty_like(parameters)
-        value, slope = loss(self._outputs(parameters, activations))
-        slope = slope.astype(np.float32)
+        slope = slope_at(self._outputs(parameters, activations)).astype(np.float32)
         layers, changes = self.layers(parameters), self.layers(gradient)
         changes[-1][:] = np.vstack(
             [*(part.T @ slope for part in self._read(activations)), _sum(slope)]
@@ -75,24 +74,27 @@ class Architecture:
             slope *= activations[depth + 1] > 0
             changes[depth][:-1], changes[depth][-1] = activations[depth].T @ slope, _sum(slope)
         if of_inputs:
-            return value, skipped + (slope @ layers[0][:-1].T if self.hidden else 0)
-        return value, gradient
+            return skipped + (slope @ layers[0][:-1].T if self.hidden else 0)
+        return gradient
 
     def fit(
-        self, start: np.ndarray, inputs: np.ndarray, loss: Loss, penalty: float, iterations: int
+        self,
+        start: np.ndarray,
+        batch: Callable[[], tuple[np.ndarray, Slope]],
+        steps: int,
+        rate: float,
+        penalty: float,
     ) -> np.ndarray:
-        """Parameters that minimise the loss plus half of `penalty` times their squared length."""
-        from scipy.optimize import minimize
-
-        def penalised(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = self.gradients(parameters.astype(np.float32), inputs, loss)
-            return value + penalty * parameters @ parameters / 2, gradient + penalty * parameters
-
-        options = {"maxiter": iterations, "ftol": 1e-8, "gtol": 1e-6}
-        found = minimize(
-            penalised, start.astype(float), jac=True, method="L-BFGS-B", options=options
-        )
-        return found.x.astype(np.float32)
+        """Adam on a loss plus half of `penalty` times the parameters' squared length."""
+        parameters, momentum, squares = start.copy(), np.zeros_like(start), np.zeros_like(start)
+        for step in range(1, steps + 1):
+            gradient = self.gradient(parameters, *batch()) + penalty * parameters
+            momentum += 0.1 * (gradient - momentum)
+            squares += 0.01 * (gradient**2 - squares)
+            scheduled = rate * min(step / 50, 1 - step / steps)
+            parameters -= scheduled * momentum / np.sqrt(squares / (1 - 0.99**step) + 1e-16)
+        # Subnormal numbers, which the penalty leaves in unused weights, slow arithmetic greatly.
+        return np.where(np.abs(parameters) > 1e-12, parameters, 0)
 
     def _activations(self, parameters: np.ndarray, inputs: np.ndarray) -> list[np.ndarray]:
         activations = [inputs]

@@ -1,12 +1,13 @@
 """Behaviour cloning from the logged probabilities, which say far more than the actions do."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from distsafe.logs.log import Log
 from distsafe.parallel import one_thread
-from distsafe.policies.architecture import Architecture, Loss
+from distsafe.policies.architecture import Architecture, Slope
 from distsafe.policies.encoding import Encoding, Features
 from distsafe.policies.heads import Categorical, Gaussian, Head
 from distsafe.policies.network import NetworkPolicy, masked
@@ -14,7 +15,7 @@ from distsafe.policies.policy import Policy
 from distsafe.seeds import stream
 
 HIDDEN = (32,)
-_MOST_ROWS = 20_000
+_BATCH_ROWS = 256
 _RAREST = 1e-7
 
 
@@ -39,19 +40,24 @@ def as_network(policy: Policy, log: Log, seed: int) -> NetworkPolicy:
     return clone(replace(log, logp=logp, probs=probs), seed)
 
 
-def imitate(start: NetworkPolicy, log: Log, seed: int, iterations: int = 150) -> NetworkPolicy:
+def imitate(start: NetworkPolicy, log: Log, seed: int, iterations: int = 3000) -> NetworkPolicy:
     """`start`, refitted to the log's probabilities, or to its actions where those are NaN."""
     if start.encoding.is_table and not start.architecture.hidden and log.space.is_discrete:
         return start.with_parameters(_table(start.encoding.encode(log.observations), log).ravel())
     if _mismatch(start, log) < 1e-9:
         return start
-    rows = np.sort(stream(seed, "cloning").permutation(log.decisions)[:_MOST_ROWS])
-    features = start.encoding.encode(log.observations.take(rows))
+    features, rng = start.encoding.encode(log.observations), stream(seed, "cloning")
+
+    def batch() -> tuple[np.ndarray, Slope]:
+        rows = rng.integers(log.decisions, size=_BATCH_ROWS)
+        inputs = features.distinct[rows if features.index is None else features.index[rows]]
+        return inputs, partial(_kl_slope, start.head, log, rows)
+
     # Logged probabilities are exact, whereas actions are noisy and easily memorised.
-    penalty = (10.0 if np.isnan(log.logp[0]) else 0.01) / len(rows)
-    inputs, loss = features.expand(features.distinct), _divergence(start.head, log, rows)
+    penalty = (10.0 if np.isnan(log.logp[0]) else 0.01) / log.decisions
+    steps = min(iterations, max(log.decisions // 2, 600))
     with one_thread():
-        fitted = start.architecture.fit(start.parameters, inputs, loss, penalty, iterations)
+        fitted = start.architecture.fit(start.parameters, batch, steps, 0.02, penalty)
     return start.with_parameters(fitted)
 
 
@@ -87,29 +93,12 @@ def _normalised(totals: np.ndarray) -> np.ndarray:
     return totals / np.maximum(totals.sum(axis=-1, keepdims=True), 1e-300)
 
 
-def _divergence(head: Head, log: Log, rows: np.ndarray) -> Loss:
-    """The KL divergence from the logger on these rows, up to a constant."""
-    actions, logged = log.actions[rows], log.logp[rows]
-    mask = None if log.mask is None else log.mask[rows]
-    targets = None if log.probs is None else np.asfortranarray(log.probs[rows])
-
-    def loss(outputs: np.ndarray) -> tuple[float, np.ndarray]:
-        outputs = masked(outputs, mask)
-        if targets is not None:
-            probs = head.probs(outputs)
-            return -np.sum(targets * np.log(probs + 1e-300)) / len(rows), (probs - targets) / len(
-                rows
-            )
-        logp, score = (
-            np.maximum(head.assess(outputs, actions)[0], -1e6),
-            head.score(outputs, actions),
-        )
-        if np.isnan(logged[0]):
-            return -logp.mean(), -score / len(rows)
-        # With r the ratio of probabilities, r - 1 - ln r estimates the KL and is flat at a match.
-        log_ratio = np.maximum(logp, logged - 700) - logged
-        ratio = np.exp(np.minimum(log_ratio, 3.0))
-        value = ratio * np.maximum(log_ratio - 2, 1) - 1 - log_ratio
-        return value.mean(), (ratio - 1)[:, None] * score / len(rows)
-
-    return loss
+def _kl_slope(head: Head, log: Log, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """The gradient in the outputs of the mean KL divergence from the logger on these rows."""
+    outputs = masked(outputs, None if log.mask is None else log.mask[rows])
+    if log.probs is not None:
+        return (head.probs(outputs) - log.probs[rows]) / len(rows)
+    # With r the ratio of probabilities, r - 1 - ln r estimates the KL and is flat at a match.
+    log_ratio = head.assess(outputs, log.actions[rows])[0] - log.logp[rows]
+    ratio = np.where(np.isnan(log_ratio), 0, np.exp(np.minimum(log_ratio, 3.0)))
+    return (ratio - 1)[:, None] * head.score(outputs, log.actions[rows]).clip(-30, 30) / len(rows)

@@ -42,12 +42,9 @@ class Surrogate:
         blank = cls(cloud.centre, cloud.spread, start, shape, float(bounds[~held].mean()), spread)
         targets = (bounds[~held, None] - blank.label_mean) / spread
 
-        def squared_error(outputs: np.ndarray) -> tuple[float, np.ndarray]:
-            errors = outputs - targets
-            return float(np.mean(errors**2)) / 2, errors / len(errors)
-
         inputs = blank._standardised(policies[~held])
-        fitted = replace(blank, parameters=shape.fit(start, inputs, squared_error, _PENALTY, 60))
+        batch = (inputs, lambda outputs: (outputs - targets) / len(targets))
+        fitted = replace(blank, parameters=shape.fit(start, lambda: batch, 200, 0.003, _PENALTY))
         errors = fitted._predict(policies[held]) - bounds[held]
         return replace(fitted, held_out_error=float(np.sqrt(np.mean(errors**2))))
 
@@ -65,9 +62,7 @@ class Surrogate:
     def slope(self, parameters: np.ndarray) -> np.ndarray:
         """The gradient of the predicted bound in the policy's parameters."""
         inputs = self._standardised(parameters[None])
-        _, slope = self.architecture.gradients(
-            self.parameters, inputs, lambda outputs: (0.0, np.ones_like(outputs)), of_inputs=True
-        )
+        slope = self.architecture.gradient(self.parameters, inputs, np.ones_like, of_inputs=True)
         return self.label_spread * slope[0] * self._precision
 
     def save(self, path: Path) -> None:
