@@ -110,8 +110,6 @@ class Cells:
     def flags(self, name: str) -> np.ndarray:
         """True or false for each row. A gap is false."""
         raw = self.raw(name)
-        if pa.types.is_nested(raw.type):
-            self.refuse(0, name, "Write true or false.")
         if pa.types.is_boolean(raw.type):
             return to_numpy(pc.and_kleene(raw, raw.is_valid()))
         coded = self.categories(name)
@@ -122,6 +120,8 @@ class Cells:
 
     def categories(self, name: str) -> pa.DictionaryArray:
         """The column as text, in which a gap is the empty text."""
+        if pa.types.is_nested(self.raw(name).type):
+            self.refuse(0, name, "Write a single value.")
         coded = self.raw(name).dictionary_encode(null_encoding="encode")
         spellings = pc.coalesce(coded.dictionary.cast(pa.string()), text_scalar(""))
         return spellings.dictionary_encode().take(coded.indices)

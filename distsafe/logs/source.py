@@ -90,7 +90,8 @@ def read_observations(table: Any, options: LogOptions) -> tuple[Observations, np
     rows = Rows(open_tables(table, options), partial(observation_columns, options=options))
     names = rows.columns.names or rows.tables[0].head.column_names[:1]
     cells = rows.cells(list(rows.batches(names)))
-    return observations_of(cells, find_text_columns(cells, options)), mask_of(cells, options)
+    with reading(rows.tables[0].name):
+        return observations_of(cells, find_text_columns(cells, options)), mask_of(cells, options)
 
 
 def _read_if_small(rows: Rows, survey: Survey) -> Log | int:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from distsafe.logs.arrays import matches, to_arrow
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
-_MISSING = r"|na|n/a|nan|null|none|#n/a|-|\?|[+-]?inf(inity)?"
+_MISSING = r"|na|n/a|nan|null|none|#.*[!?]|#n/a|-|\?|[+-]?inf(inity)?"
 _FRACTION = r"\D{0,3}\d[\d.,' ]*[.,]\d+\D{0,4}"
 _SAMPLE = 64
 

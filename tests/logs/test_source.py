@@ -101,6 +101,14 @@ def test_a_streamed_bandit_log_keeps_its_row_numbers(request, tmp_path, suffix):
     assert_same(read(save(bandit, tmp_path, suffix, files=2)), whole)
 
 
+def test_one_huge_row_group_is_not_read_again_for_each_part(small_memory, tmp_path):
+    rows = random_table(episodes=300)
+    pq.write_table(rows, tmp_path / "log.parquet")
+    with open_log(tmp_path) as source:
+        assert all(isinstance(part, Spilled) for part in source.parts)
+        assert source.read_all().episodes == 300
+
+
 def test_what_only_late_rows_show_holds_for_every_part(small_memory, tmp_path):
     rows = {"obs_kind": ["1"] * 999 + ["x"], "action": ["1"] * 999 + ["go"]}
     rows = pa.table(rows | {"reward": [0] * 1000, "prob": [0.5] * 999 + [0.33]})

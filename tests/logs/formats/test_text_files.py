@@ -90,6 +90,7 @@ def test_a_row_whose_only_observation_is_empty_keeps_its_place(saved):
         (CLEAN.replace(",4,", ',"1,234",'), "'1,234', where the mark may be"),
         (CLEAN.replace("2.5", '"2,5"'), "'obs_x' has '2,5' in row 2"),
         (CLEAN.replace("2.5", "N/A"), "'obs_x' has 'N/A' in row 2"),
+        ("obs,action,reward,prob\n7,0,1,1\n#DIV/0!,0,1,1\n", "'#DIV/0!' in row 2"),
         (CLEAN.replace("0.75", "75%"), "'prob' has '75%' in row 2"),
         (CLEAN + "Total,,,,7,\n", "no value in row 4"),
         (CLEAN + "c,0,1\n", "c,0,1"),
