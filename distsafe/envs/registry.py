@@ -31,7 +31,7 @@ def make(env: str | Path) -> Environment:
         return _TABULAR[name]()
     if Path(name).is_file() or Path(name).suffix.lower() in (".yaml", ".yml", ".json"):
         document = read_yaml(name)
-        is_mdp = "kind" in document or "outcomes" in document
+        is_mdp = "states" in document or "transitions" in document
         return tabular_file.make(document) if is_mdp else Transit(Scenario.parse(document))
     try:
         return GymEnvironment(name)
