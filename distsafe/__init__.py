@@ -14,6 +14,7 @@ _MODULES = {
     "run": "api.run",
     "sweep": "api.sweep",
     "Condition": "certify.goal",
+    "ForeignPolicy": "policies.foreign",
     "InputError": "errors",
     "SafeAgent": "explore.agent",
     "Surrogate": "search.surrogate",

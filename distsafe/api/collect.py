@@ -8,6 +8,8 @@ from distsafe.cluster.executors import open_executor
 from distsafe.envs import environment, registry
 from distsafe.limits import COLLECTED_EPISODES, require_within
 from distsafe.logs.writing import write_log
+from distsafe.parallel import InProcess
+from distsafe.policies.foreign import ForeignPolicy
 from distsafe.policies.policy import UniformPolicy
 
 
@@ -30,6 +32,8 @@ def collect(
         actor = UniformPolicy(world.behaviour().space)
     else:
         actor = known_policy(policy).policy
+    if isinstance(actor, ForeignPolicy):
+        actor = actor.fitted_to(environment.collect(world, world.behaviour(), 2, 0, InProcess()))
     with open_executor(workers, address) as executor:
         log = environment.collect(world, actor, episodes, seed, executor)
     write_log(log, out, world.return_range, world.min_reward)

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from distsafe import storage
 from distsafe.api.inputs import UNIFORM, Reading, opened
 from distsafe.certify import estimated, evaluation
+from distsafe.certify.comparison import compare
 from distsafe.cluster.executors import open_executor
 from distsafe.logs.source import open_log
 
@@ -39,6 +40,9 @@ def evaluate(
             source = stack.enter_context(open_log(completed))
         executor = stack.enter_context(open_executor(workers, address))
         result = evaluation.evaluate(source, scale, known, delta, bound, seed, executor)
+        if out is not None:
+            first = source.read(source.parts[0])
+            result["comparison"] = compare(first, known.policy if known else None)
     if estimate_propensities:
         result.update(guaranteed=False, warnings=[estimated.CAVEAT, *result["warnings"]])
     if out is not None:

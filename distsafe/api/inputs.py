@@ -1,7 +1,7 @@
 """Users' arguments as the objects that the lower layers take."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from glob import escape
 from pathlib import Path
@@ -9,9 +9,11 @@ from typing import Any, TypedDict
 
 from distsafe.certify.provenance import KnownPolicy
 from distsafe.errors import InputError, unknown_name
+from distsafe.logs.declared import Declared
 from distsafe.logs.options import LogOptions
 from distsafe.logs.returns import ReturnScale
 from distsafe.logs.source import LogSource, open_log
+from distsafe.policies.foreign import UNKNOWN_SPACE, ForeignPolicy
 from distsafe.policies.network import NetworkPolicy, load_policy
 from distsafe.policies.policy import Policy, UniformPolicy
 
@@ -35,16 +37,17 @@ class Reading(TypedDict, total=False):
 
 
 def known_policy(policy: Any) -> KnownPolicy:
-    """From a result folder, a policy file or a `Policy`."""
+    """From a result folder, a policy file, a `Policy`, or whatever `ForeignPolicy` takes."""
     if isinstance(policy, str | Path):
         return KnownPolicy.of(*load_policy(policy))
-    if isinstance(policy, Policy):
-        return KnownPolicy(policy)
-    raise InputError(f"Cannot use a {type(policy).__name__} as a policy. Give a result folder.")
+    return KnownPolicy(policy if isinstance(policy, Policy) else ForeignPolicy(policy))
 
 
 def options_for(policy: Policy | None, options: LogOptions) -> LogOptions:
     """Read the policy's own observation columns, and keep its actions in their places."""
+    if isinstance(policy, ForeignPolicy):
+        space = None if policy.space == UNKNOWN_SPACE else policy.space
+        return replace(options, obs=options.obs or list(map(escape, policy.columns)), space=space)
     if not isinstance(policy, NetworkPolicy):
         return options if policy is None else replace(options, space=policy.space)
     encoding = policy.encoding
@@ -61,6 +64,14 @@ def opened(
     log: Any, reading: Reading, policy: Any = None, **options: Any
 ) -> Iterator[tuple[LogSource, ReturnScale, KnownPolicy | None]]:
     """The log, its scale, and the policy that it is read for. `options` go to `LogOptions`."""
+    with opened_unscaled(log, reading, policy, **options) as (source, known):
+        yield source, scale_of(source, reading), known
+
+
+@contextmanager
+def opened_unscaled(
+    log: Any, reading: Reading, policy: Any = None, **options: Any
+) -> Iterator[tuple[LogSource, KnownPolicy | None]]:
     for name in reading:
         if name not in Reading.__annotations__:
             raise unknown_name("option", name, Reading.__annotations__)
@@ -74,14 +85,22 @@ def opened(
     )
     is_uniform = isinstance(policy, str) and policy == UNIFORM
     known = None if policy is None or is_uniform else known_policy(policy)
-    with open_log(log, options_for(known.policy if known else None, how)) as source:
+    with ExitStack() as stack:
+        asked = options_for(known.policy if known else None, how)
+        source = stack.enter_context(open_log(log, asked))
         if is_uniform and not source.space.is_discrete:
             raise InputError("The uniform policy needs discrete actions. Give another policy.")
         known = KnownPolicy(UniformPolicy(source.space)) if is_uniform else known
-        yield source, _scale(source, reading), known
+        if known and isinstance(known.policy, ForeignPolicy):
+            in_order = how.obs if all(escape(name) == name for name in how.obs) else ()
+            known = KnownPolicy(known.policy.fitted_to(source.read(source.parts[0]), in_order))
+            labels = known.policy.space.labels
+            if source.space.labels[: len(labels)] != labels:
+                source = stack.enter_context(open_log(log, options_for(known.policy, how)))
+        yield source, known
 
 
-def _scale(source: LogSource, reading: Reading) -> ReturnScale:
+def scale_of(source: LogSource | Declared, reading: Reading) -> ReturnScale:
     declared, min_reward = reading.get("return_range"), reading.get("min_reward")
     discount = reading.get("discount", 1.0)
     if declared is None and source.return_range and discount != 1:

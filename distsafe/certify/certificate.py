@@ -6,6 +6,8 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+from distsafe.certify.assumptions import about_log, about_policy
+from distsafe.certify.comparison import compare
 from distsafe.certify.goal import Goal
 from distsafe.certify.ledger import share_of_delta
 from distsafe.certify.planning import Plan
@@ -40,6 +42,9 @@ def describe(
         "search": dict(search),
         "mean_weight": weights.mean,
         "effective_sample_size": weights.effective_size,
+        "weight_counts": evidence.weight_counts.tolist(),
+        "comparison": compare(problem.search, plan.policy, problem.rival),
+        "masked": problem.search.mask is not None,
         "policy_sha256": plan.policy.digest(),
     }
 
@@ -79,23 +84,11 @@ def episodes_needed(problem: Problem, plan: Plan, failed: Verdict | None = None)
 
 
 def assumptions(problem: Problem) -> list[str]:
-    log, scale = problem.search, problem.goal.scale
-    independent = "Episodes are" if log.units is None else "Units are"
-    found = [
-        "Each action was drawn with its logged probability.",
-        f"{independent} independent, and the future will be like the logged period.",
-        "The log is complete: nothing was left out because of how it went.",
-        f"Under any policy, an episode's return is between {scale.low:g} and {scale.high:g}.",
-        "The observations were known before the action was chosen.",
-        "The test episodes shaped no setting, and every test on them is in this ledger.",
-    ]
-    if scale.min_reward is not None:
-        found.append(f"Under any policy, no reward is below {scale.min_reward:g}.")
-    if log.start_times is None:
+    found = about_log(problem.search, problem.goal.scale)
+    found.append("The test episodes shaped no setting, and every test on them is in this ledger.")
+    if problem.search.start_times is None:
         found.append("The logger did not learn from these episodes (if it did, log a time column).")
-    if log.units is not None:
-        found.append("A unit's episodes do not affect one another, nor how many it has.")
-    return found
+    return found + (about_policy(problem.incumbent, "incumbent") if problem.incumbent else [])
 
 
 def _claim(problem: Problem, verdict: Verdict) -> str:

@@ -9,6 +9,7 @@ from distsafe.bounds import named
 from distsafe.bounds.betting import Bets, betting_bound
 from distsafe.bounds.sample import Moments, Sample
 from distsafe.bounds.student import t_bound
+from distsafe.certify import assumptions
 from distsafe.certify.additive import Additive, summed
 from distsafe.certify.goal import check_delta
 from distsafe.certify.propensities import PropensityEvidence
@@ -39,6 +40,7 @@ class _Tally(Additive):
     weights: Moments
     weight_counts: np.ndarray
     propensities: PropensityEvidence
+    assumptions: list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,9 @@ class _Reader:
             tuple(Moments.of(units.means(values)) for values in estimates),
             Moments.of(units.means(steadiest.centred - returns)),
             Moments.of(weights),
-            np.histogram(np.log2(weights.clip(2.0**-8, 2.0**8)), 33, (-8.25, 8.25))[0],
+            weighed.weight_counts,
             PropensityEvidence.of(log, weighed.logp),
+            [assumptions.about_log(log, self.scale)],
         )
 
     def _weighed(self, log: Log) -> Weighed:
@@ -156,6 +159,7 @@ def evaluate(
         "return_range": [scale.low, scale.high],
         "guaranteed": not (contradiction or approximate),
         "warnings": [warning for warning in warnings if warning],
+        "assumptions": [*tally.assumptions[0], *assumptions.about_policy(known, "policy")],
         "weight_counts": tally.weight_counts.tolist(),
     }
 

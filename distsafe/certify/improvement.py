@@ -22,6 +22,7 @@ from distsafe.logs.log import Log
 from distsafe.logs.source import LogSource
 from distsafe.parallel import Executor, one_thread
 from distsafe.policies.cloning import as_network, clone
+from distsafe.policies.network import NetworkPolicy
 from distsafe.search.search import Search, SearchTask
 
 FEWEST_SAMPLES = 6
@@ -96,19 +97,26 @@ def certify(source: LogSource, problem: Problem, proposed: Proposed, executor: E
     """Spend delta on the one test."""
     plan = proposed.plan
     test = SafetyTest(problem.goal, plan.policy, plan.designs, problem.rival)
-    rival = problem.incumbent.digest if problem.incumbent else None
-    identity = repr((plan.policy.digest(), plan.designs, problem.goal, rival, problem.log_digest))
-    name = hashlib.sha256(identity.encode()).hexdigest()
-    attempt = ledger.enter(ledger.Attempt(name, problem.test_sketch, problem.log_tally))
+    attempt = ledger.enter(attempt_of(problem, plan))
     evidence = read_test_part(test, problem.parts, source, executor)
     verdict = test.judge(evidence, problem.delta * ledger.share_of_delta(attempt))
     certificate = describe(problem, plan, proposed.record, attempt, evidence, verdict)
     if not verdict.passed:
         return Result(certificate, None, proposed.files)
-    searched = Sketch.of(problem.search, plan.policy.encoding.columns, size=None)
+    return Result(certificate, with_provenance(plan.policy, problem), proposed.files)
+
+
+def attempt_of(problem: Problem, plan: Plan) -> ledger.Attempt:
+    rival = problem.incumbent.digest if problem.incumbent else None
+    identity = repr((plan.policy.digest(), plan.designs, problem.goal, rival, problem.log_digest))
+    name = hashlib.sha256(identity.encode()).hexdigest()
+    return ledger.Attempt(name, problem.test_sketch, problem.log_tally)
+
+
+def with_provenance(policy: NetworkPolicy, problem: Problem) -> KnownPolicy:
+    searched = Sketch.of(problem.search, policy.encoding.columns, size=None)
     inherited = problem.incumbent.searches if problem.incumbent else ()
-    known = KnownPolicy(plan.policy, [*inherited, Searched(searched, problem.log_tally)])
-    return Result(certificate, known, proposed.files)
+    return KnownPolicy(policy, [*inherited, Searched(searched, problem.log_tally)])
 
 
 def read_test_part(

@@ -32,26 +32,34 @@ def ledger_folder() -> Path:
 
 
 def enter(attempt: Attempt) -> int:
-    """Record an attempt before its test is run, and return its number. A repeat keeps its own."""
-    folder = ledger_folder()
-    entry = folder / f"{attempt.test}.safetensors"
+    """Record an attempt before its test is run, and return its number."""
+    folder, entry = ledger_folder(), _entry(attempt)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
-            if entry.exists():
-                return storage.read_arrays(entry, "ledger-entry", 1)[0]["number"]
-            earlier = [
-                _number_if_related(attempt, file) for file in folder.glob("[!.]*.safetensors")
-            ]
-            number = max(max(earlier, default=0), sum(map(bool, earlier))) + 1
-            body = {"number": number, "log_tally": attempt.log_tally}
-            storage.write_arrays(entry, "ledger-entry", 1, body, vars(attempt.episodes))
+            number = number_of(attempt)
+            if not entry.exists():
+                body = {"number": number, "log_tally": attempt.log_tally}
+                storage.write_arrays(entry, "ledger-entry", 1, body, vars(attempt.episodes))
             return number
     except OSError as error:
         raise InputError(
             f"Cannot keep the ledger of tests in {folder}: {error}. Set DISTSAFE_STATE to a "
             "folder that you can write to and that lasts."
         ) from error
+
+
+def number_of(attempt: Attempt) -> int:
+    """The number that an attempt would get, with nothing written. A repeat keeps its own."""
+    if _entry(attempt).exists():
+        return storage.read_arrays(_entry(attempt), "ledger-entry", 1)[0]["number"]
+    files = ledger_folder().glob("[!.]*.safetensors")
+    earlier = [_number_if_related(attempt, file) for file in files]
+    return max(max(earlier, default=0), sum(map(bool, earlier))) + 1
+
+
+def _entry(attempt: Attempt) -> Path:
+    return ledger_folder() / f"{attempt.test}.safetensors"
 
 
 def _number_if_related(attempt: Attempt, file: Path) -> int:

@@ -63,9 +63,11 @@ class Problem:
         delta: float,
         incumbent: KnownPolicy | None,
         executor: Executor,
+        split: Split | None = None,
     ) -> "Problem":
         check_delta(delta)
-        parts = Parts(Split.of(source, executor), Familiar.find(incumbent, source, executor))
+        split = split or Split.of(source, executor)
+        parts = Parts(split, Familiar.find(incumbent, source, executor))
         policy = incumbent.policy if incumbent else None
         survey = summed(partial(_Survey.of, goal, parts, policy), source, executor, "Splitting")
         survey.whole_sketch.refuse_copies()

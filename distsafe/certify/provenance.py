@@ -13,6 +13,7 @@ from distsafe.errors import InputError
 from distsafe.logs.log import Log
 from distsafe.logs.source import LogSource
 from distsafe.parallel import Executor
+from distsafe.policies.foreign import ForeignPolicy
 from distsafe.policies.network import NetworkPolicy
 from distsafe.policies.policy import Policy
 
@@ -51,9 +52,11 @@ class KnownPolicy:
 
     @property
     def digest(self) -> str:
-        """For a policy that distsafe did not make, only its kind."""
+        """For a built-in rule such as the uniform policy, only its kind."""
         policy = self.policy
-        return policy.digest() if isinstance(policy, NetworkPolicy) else type(policy).__name__
+        if isinstance(policy, NetworkPolicy | ForeignPolicy):
+            return policy.digest()
+        return type(policy).__name__
 
     @property
     def columns(self) -> list[str]:

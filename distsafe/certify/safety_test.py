@@ -40,6 +40,7 @@ class Evidence(Additive):
     returns: Moments
     return_counts: np.ndarray | None
     weights: Moments
+    weight_counts: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class SafetyTest:
             Moments.of(units.means(returns)),
             cvar.histogram(returns) if self.goal.cvar else None,
             Moments.of(weighed.weights),
+            weighed.weight_counts,
         )
 
     def judge(self, evidence: Evidence, delta: float) -> Verdict:

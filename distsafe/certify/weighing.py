@@ -9,6 +9,8 @@ from distsafe.estimators.outcomes import Outcomes, trajectory_outcomes, weights_
 from distsafe.logs.log import Log
 from distsafe.policies.policy import Policy
 
+WEIGHT_LEVELS = 2.0 ** (np.arange(-16, 17) / 2)
+
 
 @dataclass(frozen=True)
 class Quantity:
@@ -46,6 +48,13 @@ class Weighed:
     @cached_property
     def weights(self) -> np.ndarray:
         return weights_from(self.log.per_episode(self.logp - self.log.logp))
+
+    @property
+    def weight_counts(self) -> np.ndarray:
+        """The episodes nearest to each of WEIGHT_LEVELS, on a logarithmic scale."""
+        clipped = self.weights.clip(WEIGHT_LEVELS[0], WEIGHT_LEVELS[-1])
+        level = np.rint(2 * np.log2(clipped / WEIGHT_LEVELS[0])).astype(np.int64)
+        return np.bincount(level, minlength=len(WEIGHT_LEVELS))
 
     @cached_property
     def rounding_slack(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from distsafe.logs.observations import Observations
 from distsafe.policies.architecture import Architecture
 from distsafe.policies.encoding import Encoding, Features
 from distsafe.policies.heads import Categorical, Gaussian, Head
-from distsafe.policies.policy import Policy, logp_of
+from distsafe.policies.policy import Policy
 
 POLICY_FILE = "policy.safetensors"
 _BLOCK_ROWS = 2048
@@ -47,17 +47,9 @@ class NetworkPolicy(Policy):
         return self.head.probs(self.outputs(observations, mask))
 
     def on_log(self, log: Log) -> tuple[np.ndarray, np.ndarray | None]:
-        known = len(self.space.labels)
         if log.space == self.space:
             return self.head.assess(self.outputs(log.observations, log.mask), log.actions)
-        if log.space.labels[:known] != self.space.labels or not self.space.is_discrete:
-            raise InputError(
-                f"The policy's actions are {self.space}, and the log's are {log.space}. "
-                "Use a policy made for this log's actions."
-            )
-        probs = self.probs(log.observations, None if log.mask is None else log.mask[:, :known])
-        probs = np.pad(probs, ((0, 0), (0, len(log.space.labels) - known)))
-        return logp_of(probs, log.actions), probs
+        return super().on_log(log)
 
     def sample(
         self, observations: Observations, rng: np.random.Generator, mask: np.ndarray | None = None

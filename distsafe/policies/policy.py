@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from distsafe.errors import InputError
 from distsafe.logs.log import ActionSpace, Log
 from distsafe.logs.observations import Observations
 
@@ -19,7 +20,15 @@ class Policy(ABC):
 
     def on_log(self, log: Log) -> tuple[np.ndarray, np.ndarray | None]:
         """The log-probabilities of the logged actions, and the whole distributions if discrete."""
-        probs = self.probs(log.observations, log.mask)
+        known = len(self.space.labels)
+        if log.space.labels[:known] != self.space.labels or not self.space.is_discrete:
+            raise InputError(
+                f"The policy's actions are {self.space}, and the log's are {log.space}. "
+                "Use a policy made for this log's actions."
+            )
+        probs = self.probs(log.observations, None if log.mask is None else log.mask[:, :known])
+        if known < len(log.space.labels):
+            probs = np.pad(probs, ((0, 0), (0, len(log.space.labels) - known)))
         return logp_of(probs, log.actions), probs
 
     def sample(
