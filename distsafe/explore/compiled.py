@@ -7,10 +7,13 @@ from typing import Any
 
 import numba
 
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy"}
 
-allocating_kernel = numba.njit(**_OPTIONS | {"_nrt": True})
+def _compiler(**options: Any) -> Any:
+    return numba.njit(cache=True, error_model="numpy", **options)
+
+
+allocating_kernel = _compiler(_nrt=True)
 
 # Counting references to every array in every tuple passed would cost more than the arithmetic.
-kernel = numba.njit(**_OPTIONS | {"_nrt": False})
-inlined_kernel = numba.njit(**_OPTIONS | {"_nrt": False, "forceinline": True})
+kernel = _compiler(_nrt=False)
+inlined_kernel = _compiler(_nrt=False, forceinline=True)
