@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint bench audit
+.PHONY: demo test test-cluster lint bench audit
 
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -15,6 +15,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q
+
+# A head and two workers in private network namespaces. Linux only; needs unshare and ip.
+test-cluster: $(READY)
+	tests/cluster/three_nodes/run.sh $(BIN)/python -q
 
 lint: $(READY)
 	$(BIN)/ruff check .
