@@ -98,4 +98,4 @@ def write_summary(shelf: Shelf, table: pa.Table, findings: dict[str, Any]) -> di
     }
     storage.write_json(shelf.folder / "result.json", "sweep", 1, summary)
     shelf.publish(shelf.folder / "result.json")
-    return summary
+    return storage.read_json(shelf.folder / "result.json", "sweep", 1)
