@@ -45,10 +45,10 @@ class CertifiedLoop(Deployment):
 
     @property
     def done(self) -> bool:
-        return self.episodes_left < 3 * _SMALLEST_BATCH or self._tests_left == 0
+        return self.episodes_left < 3 * _SMALLEST_BATCH or self._cycles_left == 0
 
     def cycle(self) -> tuple[NetworkPolicy | None, dict[str, Any]]:
-        cycles = int(np.clip(self.episodes_left // _SMALLEST_CYCLE, 1, self._tests_left))
+        cycles = int(np.clip(self.episodes_left // _SMALLEST_CYCLE, 1, self._cycles_left))
         allowance = self.episodes_left // cycles
         delta = (self.settings.delta - self.delta_spent) / cycles
         searched = max(round(allowance * self.settings.search_share), _SMALLEST_BATCH)
@@ -73,10 +73,12 @@ class CertifiedLoop(Deployment):
         }
 
     @property
-    def _tests_left(self) -> int:
-        if self.delta_spent > self.settings.delta * (1 - 1e-9):
-            return 0
-        return self.settings.cycles - sum("delta" in cycle for cycle in self.cycles)
+    def _cycles_left(self) -> int:
+        """Each cycle that ran no test halves the number, so that batches and deltas grow."""
+        left = self.settings.cycles
+        for cycle in self.cycles:
+            left = left - 1 if "delta" in cycle else left // 2
+        return left if self.delta_spent < self.settings.delta * (1 - 1e-9) else 0
 
     def _bound(self, gain: float) -> float:
         """The first policy's value plus every certified gain."""

@@ -1,0 +1,137 @@
+"""The ways in which an ordinary user could get a false certificate."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import distsafe
+from benchmarks.problems import Bandit, wide_bandit
+from distsafe.certify.ledger import share_of_delta
+from distsafe.errors import InputError
+from distsafe.policies.network import load_policy
+
+EASY = Bandit.of_means([0.5, 0.5], [[0.2, 0.8], [0.7, 0.3]])
+UNIT = {"return_range": (0, 1)}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_distinct_candidates_share_one_delta_and_a_repeat_is_free(rng):
+    log = EASY.table(2000, rng)
+    results = [distsafe.improve(log, seed=seed, **UNIT) for seed in (0, 1, 0, 2)]
+    assert [result["attempt"] for result in results] == [1, 2, 1, 3]
+    assert [r["delta_spent"] for r in results[:2]] == pytest.approx([0.08, 0.01])
+    assert results[0] == results[2]
+    assert sum(map(share_of_delta, range(1, 10_000))) < 1
+
+
+@pytest.mark.parametrize("change", ["append", "trim", "shuffle", "shuffle and trim", "new reward"])
+def test_the_ledger_knows_a_changed_log(change, rng):
+    log = wide_bandit(0, 900, whole=True)[0].select([0, 1, *range(64, 77)])
+    distsafe.improve(log.slice(0, 800), **UNIT)
+    changed = {
+        "append": log,
+        "trim": log.slice(0, 799),
+        "shuffle": log.take(rng.permutation(800)),
+        "shuffle and trim": log.take(rng.permutation(800)[:700]),
+        "new reward": log.set_column(3, "reward", pa.array(log["reward"].to_numpy() / 2)),
+    }[change]
+    assert distsafe.improve(changed, **UNIT)["attempt"] == 2
+
+
+def test_a_new_log_that_uses_the_same_ids_has_a_delta_of_its_own(rng):
+    logs = [EASY.table(2000, rng).drop_columns("episode") for _ in range(3)]
+    assert [distsafe.improve(log, **UNIT)["attempt"] for log in logs] == [1, 1, 1]
+
+
+def test_evaluate_leaves_out_what_the_policy_was_searched_on(rng, tmp_path):
+    log = wide_bandit(1, 3000, whole=True)[0]
+    result = distsafe.improve(log, out=tmp_path, **UNIT)
+    for same in (log, log.take(rng.permutation(3000))):
+        assert (
+            distsafe.evaluate(same, policy=tmp_path, **UNIT)["episodes"] == result["test_episodes"]
+        )
+    fresh = wide_bandit(2, 3000, whole=True)[0]
+    assert distsafe.evaluate(fresh, policy=tmp_path, **UNIT)["episodes"] == 3000
+
+
+def test_evaluate_refuses_when_it_cannot_tell_which_episodes_those_are(rng, tmp_path):
+    log = EASY.table(2000, rng).drop_columns("episode")
+    distsafe.improve(log, out=tmp_path, **UNIT)
+    with pytest.raises(InputError, match="searched on"):
+        distsafe.evaluate(log.sort_by("reward"), policy=tmp_path, **UNIT)
+
+
+@pytest.mark.parametrize("means", [[[0.9] * 3, [0.9] * 3], [[0.99] * 3, [0.01] * 3]])
+def test_rounded_propensities_show_no_gain_where_there_is_none(means, rng):
+    logger = np.array([[1 / 3] * 3, [1 / 6, 1 / 6, 2 / 3]])
+    columns = Bandit.of_means(logger, means).columns(200_000, rng, whole=False)
+    log = pa.table(columns | {"prob": columns["prob"].round(2)})
+    assert distsafe.evaluate(log, policy="uniform", **UNIT)["gain_lower_bound"] < 0
+    result = distsafe.improve(log, **UNIT)
+    assert not result["certified"]
+    assert "contradict" not in result["reason"]
+
+
+def test_a_learning_logger_is_judged_as_it_acted_last(rng, tmp_path):
+    early, late = (Bandit.of_means([1 - p, p], [0.2, 0.8]) for p in (0.5, 0.98))
+    log = pa.concat_tables([early.table(1600, rng), late.table(2400, rng)])
+    log = log.append_column("time", pa.array(np.arange(4000.0)))
+    result = distsafe.improve(log, out=tmp_path, **UNIT)
+    assert result["search_episodes"] == 1600
+    assert result["gain_lower_bound"] <= 0.02 * 0.6
+
+
+def test_an_incumbent_is_the_one_to_beat(rng, tmp_path):
+    first = distsafe.improve(EASY.table(3000, rng), out=tmp_path / "a", **UNIT)
+    result = distsafe.improve(EASY.table(3000, rng), incumbent=tmp_path / "a", **UNIT)
+    assert first["gain_lower_bound"] > 0.15
+    assert result["gain_lower_bound"] <= 0.25 - EASY.gain(load_policy(tmp_path / "a")[0])
+
+
+def test_a_customers_episodes_count_as_one(rng):
+    columns = EASY.columns(4000, rng)
+    assert distsafe.improve(pa.table(columns), **UNIT)["certified"]
+    result = distsafe.improve(pa.table(columns | {"unit": np.arange(4000) // 200}), **UNIT)
+    assert not result["certified"]
+    assert result["search_episodes"] % 200 == 0
+
+
+def test_episodes_cut_off_by_the_export_are_refused(rng):
+    ends = {"episode": np.arange(99) // 2, "terminated": np.arange(99) % 2 == 1}
+    with pytest.raises(InputError, match="49"):
+        distsafe.improve(pa.table(EASY.columns(99, rng) | ends), return_range=(0, 2))
+
+
+def test_copied_rows_are_not_new_evidence():
+    log = wide_bandit(0, 600, whole=True)[0]
+    with pytest.raises(InputError, match="exactly 2 times"):
+        distsafe.improve(pa.concat_tables([log, log.slice(300)]), **UNIT)
+
+
+def test_propensities_that_the_data_contradict_yield_no_certificate(rng):
+    wrong = {"prob_0": np.full(3000, 0.7), "prob_1": np.full(3000, 0.3)}
+    log = pa.table(EASY.columns(3000, rng) | wrong)
+    assert "contradict" in distsafe.improve(log, **UNIT)["reason"]
+    assert not distsafe.evaluate(log, policy="uniform", **UNIT)["guaranteed"]
+
+
+def test_a_deterministic_logger_holds_no_evidence(rng):
+    log = Bandit.of_means(np.eye(2), [[0.2, 0.8], [0.7, 0.3]]).table(500, rng, whole=False)
+    assert "no evidence about other actions" in distsafe.improve(log, **UNIT)["reason"]
+
+
+def test_estimated_propensities_are_never_certified(rng, tmp_path):
+    log = EASY.table(3000, rng, whole=False).drop_columns("prob")
+    result = distsafe.improve(log, estimate_propensities=True, out=tmp_path, **UNIT)
+    assert result["gain_lower_bound"] > 0.1
+    assert not result["certified"]
+    assert not (tmp_path / "policy.safetensors").exists()
+
+
+def test_sorting_a_log_with_ids_changes_nothing(rng):
+    log = EASY.table(2000, rng)
+    assert distsafe.improve(log, **UNIT) == distsafe.improve(log.sort_by("reward"), **UNIT)
