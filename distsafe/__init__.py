@@ -7,15 +7,22 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "check": "api.check",
     "collect": "api.collect",
     "evaluate": "api.evaluate",
+    "export": "api.export",
     "improve": "api.improve",
+    "monitor": "api.monitor",
+    "plan": "api.plan",
     "predict": "api.predict",
+    "report": "report.page",
     "run": "api.run",
     "sweep": "api.sweep",
+    "verify": "api.verify",
     "Condition": "certify.goal",
     "ForeignPolicy": "policies.foreign",
     "InputError": "errors",
+    "LoggingPolicy": "api.serving",
     "SafeAgent": "explore.agent",
     "Surrogate": "search.surrogate",
     "TabularTask": "explore.task",

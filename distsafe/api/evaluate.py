@@ -11,8 +11,6 @@ from distsafe.certify.comparison import compare
 from distsafe.cluster.executors import open_executor
 from distsafe.logs.source import open_log
 
-EVALUATION_FILE = "evaluation.json"
-
 
 def evaluate(
     log: Any,
@@ -46,5 +44,5 @@ def evaluate(
     if estimate_propensities:
         result.update(guaranteed=False, warnings=[estimated.CAVEAT, *result["warnings"]])
     if out is not None:
-        storage.write_json(Path(out) / EVALUATION_FILE, "evaluation", 1, result)
+        storage.write_json(Path(out) / evaluation.EVALUATION_FILE, "evaluation", 1, result)
     return result

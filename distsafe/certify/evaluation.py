@@ -25,6 +25,7 @@ from distsafe.parallel import Executor
 from distsafe.policies.policy import Policy
 from distsafe.seeds import stream
 
+EVALUATION_FILE = "evaluation.json"
 CAPPED_DESIGNS = [(centre, cap) for centre in (0.2, 0.5, 0.8) for cap in (3.0, 12.0)]
 PLAIN_CAPITAL = 0.4
 MOST_EPISODES = {"cut": 20_000_000, "t": 20_000_000, "gaffke": 2_000_000, "bca": 2_000_000}
@@ -91,6 +92,9 @@ class _Reader:
         if log.rounding:
             # The largest that each probability can have been gives weights that are never too high.
             weighed = replace(weighed, log=replace(log, logp=log.logp + weighed.rounding_slack))
+            if self.policy is None:
+                least = np.maximum(np.exp(weighed.logp) - log.rounding, 1e-300)
+                weighed = replace(weighed, logp=np.log(least))
         elif weighed.can_cap and self.bound == "betting":
             quantity, designs = Quantity(returns, self.scale.floors(log)), designs + CAPPED_DESIGNS
         value, shortfall = (

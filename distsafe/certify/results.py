@@ -13,7 +13,7 @@ from filelock import FileLock
 from distsafe import storage
 from distsafe.certify.improvement import Result
 from distsafe.errors import InputError
-from distsafe.policies.network import POLICY_FILE, NetworkPolicy
+from distsafe.policies.network import POLICY_FILE, NetworkPolicy, load_policy
 
 CERTIFICATE_FILE = "certificate.json"
 EARLIER = "earlier"
@@ -49,6 +49,19 @@ def write_result(result: Result, folder: Path) -> None:
 
 def read_certificate(folder: Path) -> dict[str, Any]:
     return storage.read_json(folder / CERTIFICATE_FILE, "certificate", 1)
+
+
+def load_result(path: Path) -> tuple[NetworkPolicy, dict[str, Any]]:
+    """A policy and its certificate, which is empty where there is none, as after a `run`."""
+    policy, _ = load_policy(path)
+    folder = path if path.is_dir() else path.parent
+    beside = (folder / CERTIFICATE_FILE).exists() and (path.is_dir() or path.name == POLICY_FILE)
+    certificate = read_certificate(folder) if beside else {}
+    if beside and not (
+        certificate.get("certified") and certificate.get("policy_sha256") == policy.digest()
+    ):
+        raise InputError(f"The certificate in {folder} is not for the policy there. Restore both.")
+    return policy, certificate
 
 
 def _set_aside(folder: Path, staged: Path) -> None:

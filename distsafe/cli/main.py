@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from distsafe.cli import collect, evaluate, improve, predict, run, sweep
+from distsafe.cli import (
+    check,
+    collect,
+    evaluate,
+    export,
+    improve,
+    monitor,
+    plan,
+    predict,
+    report,
+    run,
+    sweep,
+    verify,
+)
 from distsafe.errors import InputError
 
 BAD_INPUT = 2
@@ -16,8 +29,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    check.check,
+    plan.plan,
     improve.improve,
     evaluate.evaluate,
+    report.report,
+    verify.verify,
+    export.export,
+    monitor.monitor,
     predict.predict,
     collect.collect,
     run.run,

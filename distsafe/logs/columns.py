@@ -10,8 +10,9 @@ from distsafe.errors import InputError, unknown_name
 from distsafe.logs.options import LogOptions
 
 PROBABILITY_ROLES = ("prob", "logp", "probs", "target_prob", "target_logp", "target_probs")
+_ARRANGING = ("episode", "step", "time", "unit", "terminated", "truncated")
 ROLES = (
-    *("episode", "step", "time", "unit", "terminated", "truncated"),
+    *_ARRANGING,
     *("obs", "action", "reward", "mask"),
     *PROBABILITY_ROLES,
 )
@@ -73,6 +74,22 @@ def observation_columns(names: Sequence[str], options: LogOptions) -> Columns:
     single = {role: name for role, name in found.single.items() if role == "mask"}
     spread = {role: group for role, group in found.spread.items() if role == "mask"}
     return Columns(single, spread, found.observations, {})
+
+
+def reward_columns(names: Sequence[str], options: LogOptions) -> Columns:
+    """Only the rewards and what arranges them in episodes. A column of returns serves as one."""
+    header = _Header(names)
+    found = _single_roles(header, options.columns)
+    single = {role: found[role] for role in (*_ARRANGING, "reward") if role in found}
+    if "reward" not in single:
+        lone = names[0] if len(names) == 1 and not found else None
+        if not (name := header.find("return") or header.find("returns") or lone):
+            raise InputError(
+                "There is no 'reward' or 'return' column. Name it with --column reward=NAME. "
+                f"The columns are {_listed(names)}."
+            )
+        single["reward"] = name
+    return Columns(single, {}, {}, {})
 
 
 class _Header:

@@ -31,6 +31,11 @@ def write_log(
     write_table(declared.in_metadata(table) if has_metadata else declared.in_columns(table), path)
 
 
+def check_format(path: Path) -> None:
+    """Refuse a name that `write_table` would, before there is anything to write."""
+    _writer(path)
+
+
 def write_table(table: pa.Table, path: Path | str) -> None:
     """The suffix chooses the format. The file appears whole or not at all."""
     write = _writer(Path(path))
