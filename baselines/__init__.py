@@ -1,0 +1,1 @@
+"""Methods to compare with: offline learners, SPIBB and PPO."""
