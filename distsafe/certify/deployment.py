@@ -179,7 +179,8 @@ class Deployment(ABC):
         scores = score(
             self.env, policy, self.settings.score_runs, subseed(self.seed, "score"), self.executor
         )
-        counts, edges = np.histogram(scores, 30)
+        # Scores that differ only in their last bits leave no room for bins.
+        counts, edges = np.histogram(scores.astype(np.float32).astype(float), 30)
         return {
             "mean": float(scores.mean()),
             "cvar_5": empirical_cvar(scores, 0.05),

@@ -41,11 +41,13 @@ def capped_outcomes(probs: np.ndarray, log: Decisions, share: float, budget: flo
         raise ValueError(f"The shapes do not fit: {probs.shape} and {[a.shape for a in log]}.")
     if not (share >= 0 and budget >= 0):
         raise ValueError(f"The share and budget are {share} and {budget}, and cannot be negative.")
+    if not np.isfinite(probs.sum()):
+        raise ValueError("The policy's probabilities are not all finite.")
     values, control = _walk(probs, *log, float(share), float(budget))
     return Outcomes(values, -budget, (1 - share) * control)
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy", fastmath={"nnan", "nsz", "contract"})
 def _walk(
     probs: np.ndarray,
     logged: np.ndarray,
@@ -57,26 +59,29 @@ def _walk(
     share: float,
     budget: float,
 ) -> np.ndarray:
-    out = np.empty((2, len(returns)))
+    # Unsigned indices spare the compiled code a check for negative ones.
+    out, count = np.empty((2, len(returns))), np.uint64(probs.shape[1])
     for episode in range(len(returns)):
         weight, value, control, floor = 1.0, 0.0, 0.0, 0.0
-        for row in range(offsets[episode], offsets[episode + 1]):
+        for row in range(np.uint64(offsets[episode]), np.uint64(offsets[episode + 1])):
             value += weight * max(floors[row] - floor, 0.0)
             floor = max(floors[row], floor)
             baseline, spare = share * expected[row], max(value + budget, 0.0)
             cap, leak = _LARGEST_WEIGHT, 0.0
             # Usually no action needs a cap, which this finds without dividing.
             tight = False
-            for action in range(probs.shape[1]):
+            for action in range(count):
                 rise = weight * (probs[row, action] - logged[row, action])
-                tight |= rise * baseline > spare * logged[row, action] or logged[row, action] == 0
+                tight |= (rise * baseline > spare * logged[row, action]) | (
+                    logged[row, action] == 0
+                )
             if tight:
                 slack = min(spare / baseline, _LARGEST_WEIGHT) if baseline > 0 else _LARGEST_WEIGHT
                 cap, was_clipped = weight + slack, 0
                 # Newton's method on the convex, piecewise linear `cap + leak(cap) = weight + slack`.
                 while True:
                     leak, clipped, free_mass, free_logged = 0.0, 0, 0.0, 0.0
-                    for action in range(probs.shape[1]):
+                    for action in range(count):
                         mass = weight * probs[row, action]
                         if mass > cap * logged[row, action]:
                             leak += mass - cap * logged[row, action]
@@ -87,7 +92,7 @@ def _walk(
                     if clipped == was_clipped or free_logged == 0:
                         break
                     cap, was_clipped = min(cap, (slack + free_mass) / free_logged), clipped
-            taken = actions[row]
+            taken = np.uint64(actions[row])
             following = min(weight * (probs[row, taken] / logged[row, taken]), cap)
             change = following + leak - weight
             value = max(value - baseline * change, -budget)

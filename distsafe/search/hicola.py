@@ -47,7 +47,7 @@ class HiCola(Search):
     filter_kl: float | None = Field(None, gt=0)
     """Another limit for the filter."""
     bound: Literal["betting", "cut"] = "betting"
-    least_weight: float = Field(0.1, ge=0)
+    least_weight: float = Field(1.0, ge=0)
     """Smaller weights are perturbed as if they were this large. At 0, a weight at 0 never moves."""
     opposite_pairs: bool = True
     alpha: float | None = Field(None, gt=0)

@@ -69,24 +69,31 @@ class Labeller:
         assess = self._discrete(scorer) if is_discrete else self._continuous
         index = None if self.index is None else scorer.tensor(self.index)
         rows = []
-        for parameters in policies:
-            outputs = scorer.forward(parameters)
+        for outputs in scorer.forward(policies):
             kl, acts = assess(outputs if index is None else outputs.index_select(1, index))
             rows.append((kl, self._bound(acts) if kl <= most_kl else np.nan))
         return np.array(rows)
 
     def _discrete(self, scorer: Scorer) -> Callable[[torch.Tensor], tuple[float, np.ndarray]]:
         log = self.log
-        base = scorer.tensor(self.base.head.probs(self.base_outputs).T.astype(np.float32))
+        base = scorer.tensor(
+            self.base.head.probs(self.base_outputs).T.astype(np.float32, order="C")
+        )
         entropy = float(torch.special.entr(base).sum())
         barred = None if log.mask is None else scorer.tensor(~log.mask.T)
         actions = scorer.tensor(log.actions.astype(np.int64))[None]
 
         def assess(logits: torch.Tensor) -> tuple[float, np.ndarray]:
-            logp = (logits if barred is None else logits.masked_fill(barred, -1e30)).log_softmax(0)
-            kl = (-float(torch.dot(base.ravel(), logp.ravel())) - entropy) / log.decisions
-            acts = logp.exp_().T if self.capped else logp.gather(0, actions)[0]
-            return kl, acts.cpu().numpy()
+            # In place and by hand, this takes half the time of log_softmax over a short first axis.
+            if barred is not None:
+                logits.masked_fill_(barred, -1e30)
+            logits -= logits.amax(0)
+            cross = float(torch.linalg.vecdot(logits, base).sum())
+            taken = None if self.capped else logits.gather(0, actions)[0]
+            totals = logits.exp_().sum(0)
+            logits /= totals
+            kl = (float(totals.log_().sum()) - cross - entropy) / log.decisions
+            return kl, (logits.T if taken is None else taken - totals).cpu().numpy()
 
         return assess
 

@@ -1,6 +1,7 @@
 """One network under many parameter vectors, over a whole log, at close to the machine's peak."""
 
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from distsafe.errors import InputError
 from distsafe.policies.architecture import Architecture
 
 _CPU_BLOCK_ROWS, _GPU_BLOCK_ROWS = 2048, 2**18
+_GROUP, _OUTPUT_VALUES = 10, 2**23
 
 
 @dataclass(frozen=True)
@@ -41,33 +43,41 @@ class Scorer:
         count, _, size = blocks.values.shape
         self.blocks = self.tensor(blocks.values).unbind()
         self.hidden = [torch.ones(w + 1, size, device=self.device) for w in architecture.hidden]
-        self.outputs = torch.empty(architecture.outputs, count * size, device=self.device)
-        self.output_blocks = self.outputs.split(size, dim=1)
+        group = int(np.clip(_OUTPUT_VALUES // (architecture.outputs * count * size), 1, _GROUP))
+        self.outputs = torch.empty(group, architecture.outputs, count * size, device=self.device)
+        self.output_blocks = [each.split(size, dim=1) for each in self.outputs]
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         with warnings.catch_warnings(action="ignore"):  # Shared arrays are read-only, and stay so.
             return torch.from_numpy(array).to(self.device)
 
+    def forward(self, policies: Sequence[np.ndarray]) -> Iterator[torch.Tensor]:
+        """For each, a row per output and a column per input row, valid until the next is taken."""
+        for at in range(0, len(policies), len(self.outputs)):
+            group = [
+                self._weights(parameters) for parameters in policies[at : at + len(self.outputs)]
+            ]
+            self._fill(group)
+            yield from self.outputs[: len(group), :, : self.rows]
+
+    def _weights(self, parameters: np.ndarray) -> list[torch.Tensor]:
+        """Each hidden layer's, then the readout's on the last layer, then on the inputs."""
+        *inner, readout = self.architecture.layers(parameters)
+        last = self.architecture.hidden[-1] if inner else len(readout) - 1
+        main = np.vstack([readout[:last], readout[-1]])
+        skip = np.vstack([readout[last:-1], 0 * readout[-1]])
+        return [self.tensor(layer.T.copy()) for layer in (*inner, main, skip)]
+
     @torch.inference_mode()
-    def forward(self, parameters: np.ndarray) -> torch.Tensor:
-        """A row for each output and a column for each input row. The next call overwrites it."""
-        shape = self.architecture
-        *inner, readout = shape.layers(parameters)
-        last = sum(shape.hidden[-1:])
-        stages = [
-            (self.tensor(layer.T.copy()), buffer[:-1], buffer)
-            for layer, buffer in zip(inner, self.hidden, strict=True)
-        ]
-        main = self.tensor(
-            np.vstack([readout[:last], readout[-1]]).T.copy() if inner else readout.T.copy()
-        )
-        skip = self.tensor(np.vstack([readout[last:-1], 0 * readout[-1]]).T.copy())
-        for block, outputs in zip(self.blocks, self.output_blocks, strict=True):
-            below = block
-            for weights, units, with_ones in stages:
-                torch.mm(weights, below, out=units).relu_()
-                below = with_ones
-            torch.mm(main, below, out=outputs)
-            if inner and shape.skip:
-                outputs.addmm_(skip, block)
-        return self.outputs[:, : self.rows]
+    def _fill(self, group: list[list[torch.Tensor]]) -> None:
+        """A block is fetched from memory once for the whole group."""
+        buffers = [(with_ones[:-1], with_ones) for with_ones in self.hidden]
+        for number, block in enumerate(self.blocks):
+            for (*inner, main, skip), outputs in zip(group, self.output_blocks, strict=False):
+                below = block
+                for weights, (units, with_ones) in zip(inner, buffers, strict=True):
+                    torch.mm(weights, below, out=units).relu_()
+                    below = with_ones
+                torch.mm(main, below, out=outputs[number])
+                if inner and self.architecture.skip:
+                    outputs[number].addmm_(skip, block)

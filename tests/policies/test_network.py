@@ -39,8 +39,10 @@ def test_gradients_agree_with_autograd(shape):
 def test_blocked_scoring_agrees_with_the_plain_pass(shape):
     rng = np.random.default_rng(0)
     parameters, inputs = (rng.normal(size=s).astype("f4") for s in (shape.size, (5001, 5)))
-    found = Scorer(shape, Blocks.of(inputs, "cpu")).forward(parameters).numpy().T
-    assert found == pytest.approx(shape.forward(parameters, inputs), abs=1e-4)
+    policies = [parameters * np.float32(k / 12) for k in range(12)]
+    scored = Scorer(shape, Blocks.of(inputs, "cpu")).forward(policies)
+    for policy, found in zip(policies, scored, strict=True):
+        assert np.allclose(found.numpy().T, shape.forward(policy, inputs), atol=1e-4)
 
 
 @pytest.fixture(scope="module")
