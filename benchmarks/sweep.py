@@ -16,6 +16,7 @@ import yaml
 from ray import tune
 
 import distsafe
+from distsafe.cluster.dispatch import REPORTS_PER_SECOND
 from distsafe.cluster.executors import open_executor
 from distsafe.cluster.jobs import Job
 from distsafe.cluster.schedule import Task
@@ -53,6 +54,13 @@ def measure() -> list[dict]:
     early, peak = short.memory[len(short.memory) // 4], max(short.memory)
     driver_per_run = short.driver_seconds / SHORT_RUNS
     task_bytes = len(pickle.dumps(Task(0, Job(ALGORITHM, ENV, 0, SHORT))))
+    short_run, long_run = short.run_seconds / SHORT_RUNS, long.run_seconds / LONG_RUNS
+
+    def batched(run_seconds: float) -> float:
+        """Driver seconds per run, with each report charged as much as a whole Tune trial."""
+        runs_per_report = max(1, PROJECTED_CORES / REPORTS_PER_SECOND // run_seconds)
+        return driver_per_run + driver_per_trial / runs_per_report
+
     return [
         {
             "name": "sweep: 10,000 short runs, throughput over one Tune trial per run",
@@ -72,14 +80,12 @@ def measure() -> list[dict]:
             "name": "sweep: share of core time inside runs that take seconds",
             "value": long.run_seconds / (long.seconds * CORES),
             "target": 0.85,
-            "seconds_per_run": long.run_seconds / LONG_RUNS,
+            "seconds_per_run": long_run,
         },
-        _projection("short runs in batches", short.run_seconds / SHORT_RUNS, driver_per_run)
+        _projection("short runs in batches", short_run, batched(short_run))
         | {"bytes_per_run": task_bytes + short.stored_bytes / SHORT_RUNS},
-        _projection("runs of seconds in batches", long.run_seconds / LONG_RUNS, driver_per_run),
-        _projection(
-            "runs of seconds, a trial each", long.run_seconds / LONG_RUNS, driver_per_trial
-        ),
+        _projection("runs of seconds in batches", long_run, batched(long_run)),
+        _projection("runs of seconds, a trial each", long_run, driver_per_run + driver_per_trial),
         _projection("pool items of 0.1 s", 0.1, driver_per_item),
     ]
 

@@ -57,7 +57,7 @@ def ray_workers(parent):
             title = " ".join(child.cmdline())
         except psutil.Error:
             continue
-        if title.startswith(("ray::Worker", "ray::BatchTrainable", "ray::ExperimentTrainable")):
+        if title.startswith("ray::") and "IDLE" not in title and "Agent" not in title:
             found.append(child)
     return found
 
@@ -208,7 +208,7 @@ def test_ctrl_c_leaves_no_process_behind(folder, start, tmp_path, place):
     driver = start("sweep", slow, "--out", "out", *place)
     wait_until((tmp_path / "steps").exists)
     own = psutil.Process(driver.pid).children(recursive=True)
-    assert own or place
+    assert ray_workers(1)
     os.killpg(driver.pid, signal.SIGINT)
     assert "Traceback" not in finish(driver, 130)
     wait_until(lambda: not ray_workers(1) and not any(p.is_running() for p in own), 15)
