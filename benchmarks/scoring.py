@@ -1,4 +1,4 @@
-"""Bounding 1,000 perturbed 32-64-64-2 networks on 200,000 decisions, weights and bounds included."""
+"""Bounding 1,000 perturbed 32-64-64-2 networks on 200,000 decisions, weights and bounds too."""
 
 from contextlib import closing
 from dataclasses import replace

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsafe.errors import InputError
+from distsafe.logs.arrays import to_numpy
 from distsafe.logs.hashing import mix
 from distsafe.logs.log import Log
 
@@ -81,7 +82,7 @@ def contents(log: Log, columns: Sequence[str]) -> np.ndarray:
     for name in sorted(columns):
         if name in seen.categories:
             text = seen.categories[name]
-            values = _label_hashes(text.dictionary.to_pylist())[np.from_dlpack(text.indices)]
+            values = _label_hashes(text.dictionary.to_pylist())[to_numpy(text.indices)]
         elif name in seen.names:
             values = _bits(seen.numbers[:, seen.names.index(name)])
         else:
@@ -103,7 +104,7 @@ def digest(log: Log) -> str:
     optional = (log.probs, log.mask, log.units, log.start_times)
     sha = hashlib.sha256(repr((log.space, seen.names)).encode())
     for array in (*arrays, *(array for array in optional if array is not None)):
-        sha.update(np.ascontiguousarray(array))
+        sha.update(np.ascontiguousarray(array).data)
     return sha.hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""`propose` on the search part, as often as you like; then `certify` one proposal on the test part."""
+"""`propose` on the search part, as often as you like; then `certify` once on the test part."""
 
 import hashlib
 from collections.abc import Callable, Mapping

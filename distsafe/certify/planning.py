@@ -55,7 +55,7 @@ class Plan:
     """The forecast of the first requirement's gain, scaled."""
     log_chance: float
     samples_needed: float
-    """Test samples for an even chance, with the step that needs fewest. Infinite if none would do."""
+    """Test samples for an even chance, with the step that needs fewest; maybe infinite."""
 
     @property
     def chance(self) -> float:

@@ -106,7 +106,9 @@ class Units:
         return cls(index, sizes)
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        return values if self.index is None else np.bincount(self.index, values) / self.sizes
+        if self.index is None or self.sizes is None:
+            return values
+        return np.bincount(self.index, values) / self.sizes
 
     def pooled(self, outcomes: Outcomes) -> Outcomes:
         return Outcomes(self.means(outcomes.values), outcomes.lowest, self.means(outcomes.noise))

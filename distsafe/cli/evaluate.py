@@ -54,10 +54,11 @@ def evaluate(
 def summary(result: dict[str, Any]) -> list[str]:
     confidence = f"Each with {100 * (1 - result['delta']):g}% confidence"
     lines = [
-        f"Estimated mean return {result['estimate']:.4g}; the logger's is {result['logged_value']:.4g}.",
+        f"Estimated mean return {result['estimate']:.4g}; the logger's is "
+        f"{result['logged_value']:.4g}.",
         f"{confidence if result['guaranteed'] else 'Without a guarantee'}: it is at least "
-        f"{result['lower_bound']:.4g}, it is at most {result['upper_bound']:.4g}, and the gain over "
-        f"the logger is at least {result['gain_lower_bound']:.4g}.",
+        f"{result['lower_bound']:.4g}, it is at most {result['upper_bound']:.4g}, and the gain "
+        f"over the logger is at least {result['gain_lower_bound']:.4g}.",
         f"{result['episodes']:,} episodes, worth about {result['effective_sample_size']:,.0f} "
         "once weighted.",
     ]

@@ -95,7 +95,8 @@ class _Actions:
             require_within(
                 int(original.nvec.prod(dtype=float)), ACTIONS, "joint actions", "Use fewer."
             )
-            joint = list(product(*map(range, original.start, original.start + original.nvec)))
+            ends = np.add(original.start, original.nvec)
+            joint = list(product(*map(range, np.ravel(original.start).tolist(), ends.tolist())))
             labels = tuple(",".join(map(str, choice)) for choice in joint)
             return cls(original, ActionSpace(labels), [np.array(choice) for choice in joint])
         raise InputError(f"The actions are {original}. Use Discrete, MultiDiscrete or Box actions.")

@@ -1,5 +1,6 @@
 """Environments by name or file. Importing this registers ours as `distsafe/NAME-v0`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import gymnasium
@@ -12,7 +13,10 @@ from distsafe.envs.transit_scenario import SCENARIOS, Scenario
 from distsafe.errors import InputError, unknown_name
 from distsafe.settings import read_yaml
 
-_TABULAR = {"inventory": inventory.make, "sepsis": sepsis.make}
+_TABULAR: dict[str, Callable[[], Environment]] = {
+    "inventory": inventory.make,
+    "sepsis": sepsis.make,
+}
 
 for _name in SCENARIOS:
     gymnasium.register(

@@ -78,7 +78,7 @@ def _walk(
             if tight:
                 slack = min(spare / baseline, _LARGEST_WEIGHT) if baseline > 0 else _LARGEST_WEIGHT
                 cap, was_clipped = weight + slack, 0
-                # Newton's method on the convex, piecewise linear `cap + leak(cap) = weight + slack`.
+                # Newton's method on the convex equation `cap + leak(cap) = weight + slack`.
                 while True:
                     leak, clipped, free_mass, free_logged = 0.0, 0, 0.0, 0.0
                     for action in range(count):

@@ -74,7 +74,7 @@ class Architecture:
             slope *= activations[depth + 1] > 0
             changes[depth][:-1], changes[depth][-1] = activations[depth].T @ slope, _sum(slope)
         if of_inputs:
-            return skipped + (slope @ layers[0][:-1].T if self.hidden else 0)
+            return np.add(skipped, slope @ layers[0][:-1].T if self.hidden else 0)
         return gradient
 
     def fit(

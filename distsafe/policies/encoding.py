@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from distsafe.errors import InputError
 from distsafe.limits import require_within
+from distsafe.logs.arrays import to_numpy
 from distsafe.logs.observations import Observations
 
 CLIP = 10.0
@@ -56,7 +57,7 @@ class Encoding:
             encoding = cls({}, dict(found), categories)
         else:
             means = np.nanmean(numbers[:, varying], axis=0, dtype=np.float64)
-            spreads = np.nanstd(numbers[:, varying], axis=0, dtype=np.float64)
+            spreads = np.asarray(np.nanstd(numbers[:, varying], axis=0, dtype=np.float64))
             moments = zip(varying, means.tolist(), spreads.tolist(), strict=True)
             encoding = cls({names[c]: (mean, sd) for c, mean, sd in moments}, {}, categories)
         require_within(encoding.width, WIDTH, "encoded inputs", "Pick fewer columns with --obs.")
@@ -104,7 +105,7 @@ class Encoding:
                 raise _missing(name, "text")
             text, position = observations.categories[name], {v: i for i, v in enumerate(labels)}
             found = np.array([position.get(v, -1) for v in text.dictionary.to_pylist()], np.int64)
-            codes[:, column] = found[np.from_dlpack(text.indices)]
+            codes[:, column] = found[to_numpy(text.indices)]
         return codes
 
     def _one_hot(self, codes: np.ndarray) -> np.ndarray:
@@ -131,7 +132,7 @@ def _missing(name: str, kind: str) -> InputError:
 
 def _commonest(column: pa.DictionaryArray, most: int) -> list[str]:
     labels = column.dictionary.to_pylist()
-    counts = np.bincount(np.from_dlpack(column.indices), minlength=len(labels))
+    counts = np.bincount(to_numpy(column.indices), minlength=len(labels))
     ranked = sorted(np.flatnonzero(counts), key=lambda label: (-counts[label], labels[label]))
     return sorted(labels[label] for label in ranked[:most])
 

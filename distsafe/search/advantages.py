@@ -40,13 +40,14 @@ class Critic:
     @classmethod
     def fit(cls, pieces: Sequence[Episodes]) -> "Critic":
         """Regress on whole returns, then refine on ones that lean on the critic itself."""
-        gram, steps = sum(piece.gram for piece in pieces), max(p.log.lengths.max() for p in pieces)
-        visits = sum(np.bincount(piece.log.steps, minlength=steps) for piece in pieces)
+        gram = np.sum([piece.gram for piece in pieces], axis=0)
+        steps = max(piece.log.lengths.max() for piece in pieces)
+        visits = np.sum([np.bincount(p.log.steps, minlength=steps) for p in pieces], axis=0)
         critic = cls(np.zeros(steps), np.zeros(pieces[0].basis.matrix.shape[1]))
         for trace in _CRITIC_TRACES[:steps]:
             misses = [(p, p.traced(p.errors(critic.values(p)), trace)) for p in pieces]
-            by_step = sum(np.bincount(p.log.steps, miss, steps) for p, miss in misses) / visits
-            rest = sum(p.basis.project(miss - by_step[p.log.steps]) for p, miss in misses)
+            by_step = np.sum([np.bincount(p.log.steps, m, steps) for p, m in misses], 0) / visits
+            rest = np.sum([p.basis.project(m - by_step[p.log.steps]) for p, m in misses], axis=0)
             change = ridge(gram, rest[:, None], _CRITIC_PENALTY)[:, 0]
             critic = cls(critic.by_step + by_step, critic.coefficients + change)
         return critic

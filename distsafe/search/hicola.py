@@ -94,7 +94,7 @@ class HiCola(Search):
         c_p = 1e-4
         for _ in range(3):
             cloud = self._cloud(task, c_p)
-            found = np.mean([kl_of(cloud.parameters(2 * draw)) for draw in range(12)])
+            found = sum(kl_of(cloud.parameters(2 * draw)) for draw in range(12)) / 12
             c_p *= float(np.clip(kl / max(found, 1e-12), 1e-3, 1e2))
         return c_p
 
@@ -120,8 +120,8 @@ class HiCola(Search):
         if len(kept) < _FEWEST_CANDIDATES:
             raise InputError(
                 f"Only {len(kept)} of {len(labels)} perturbed policies were within the KL limit of "
-                f"{most_kl:.3g}; their median was {np.median(labels[:, 0]):.3g}. Lower c_p or raise "
-                "beta_kl."
+                f"{most_kl:.3g}; their median was {np.median(labels[:, 0]):.3g}. Lower c_p or "
+                "raise beta_kl."
             )
         return kept, labels[kept, 1]
 

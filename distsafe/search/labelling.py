@@ -103,7 +103,7 @@ class Labeller:
         return kl, head.assess(moved, self.log.actions)[0]
 
     def _bound(self, acts: np.ndarray) -> float:
-        """From whole distributions where capped, else from the logged actions' log-probabilities."""
+        """From whole distributions where capped, else the logged actions' log-probabilities."""
         if self.capped:
             found = capped_outcomes(acts, self.capped, 1.0, (_CAP - 1) * self.returns.mean())
         else:
