@@ -45,7 +45,7 @@ def summary(result: dict[str, Any], out: str) -> list[str]:
     if "certificate" in result:
         lines += improve.summary(result["certificate"], f"{out.rstrip('/')}/winner")
     if result["trials"]:
-        lines.append(f"The table is {out.rstrip('/')}/results.parquet.")
+        lines.append(f"The table is results.parquet in {out}.")
     return lines
 
 

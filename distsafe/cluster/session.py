@@ -16,9 +16,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import grpc
 import ray
-from ray._common.network_utils import is_localhost, parse_address
+from ray._common.network_utils import build_address, is_localhost, parse_address
 from ray._private import ray_constants, services
+from ray._private.grpc_utils import init_grpc_channel
 from ray._private.utils import get_num_cpus
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
@@ -103,6 +105,15 @@ def _joined(address: str) -> Iterator[None]:
             f"Cannot reach a Ray cluster at {address}: {error}. Give the head node's HOST:PORT, "
             "or leave the address out to work on this machine."
         ) from None
+    # Ray itself would take a minute or more to give up on either of these.
+    if not _speaks_grpc(host, port):
+        raise InputError(
+            f"What answers at {address} is no Ray head. Give the head's own port, usually 6379."
+        )
+    if not services.find_node_ids():
+        raise InputError(
+            f"This machine is no node of the cluster at {address}. Run the command on its head."
+        )
     try:
         with patch.dict(os.environ), ExitStack() as scope:
             if is_localhost(host):
@@ -142,6 +153,15 @@ def _locate(address: str) -> tuple[str, int]:
             "on a node of the cluster."
         )
     return parts[0], int(parts[1])
+
+
+def _speaks_grpc(host: str, port: int) -> bool:
+    with init_grpc_channel(build_address(host, port), ray_constants.GLOBAL_GRPC_OPTIONS) as channel:
+        try:
+            grpc.channel_ready_future(channel).result(timeout=CONNECT_SECONDS)
+        except grpc.FutureTimeoutError:
+            return False
+    return True
 
 
 def _loopback_only() -> Any:

@@ -1,10 +1,12 @@
-"""Use local mode as a program that imported Ray first would, and print what it saw."""
+"""Use local mode twice, as a program that imported Ray first would, and print what it saw."""
 
 import json
 import os
+import sys
 
 import ray
 
+import distsafe
 from distsafe.cluster.executors import open_executor
 
 
@@ -14,9 +16,9 @@ def home_and_square(_, item):
 
 
 before = dict(os.environ)
-sessions = []
-for _ in range(2):
-    with open_executor(2) as executor:
-        sessions.append(executor.map(home_and_square, None, [2, 3]))
-        unchanged = before == dict(os.environ)
-print(json.dumps({"sessions": sessions, "unchanged": unchanged, "running": ray.is_initialized()}))
+with open_executor(2) as executor:
+    seen = {"pool": executor.map(home_and_square, None, [2, 3])}
+    seen["unchanged during"] = before == dict(os.environ)
+seen["runs"] = distsafe.sweep(sys.argv[1], sys.argv[2])["trials"]
+seen["unchanged after"] = before == dict(os.environ)
+print(json.dumps({**seen, "running": ray.is_initialized()}))

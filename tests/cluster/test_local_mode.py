@@ -28,7 +28,7 @@ def is_loopback(text):
 
 
 @pytest.fixture(scope="module")
-def traced(tmp_path_factory):
+def traced(tmp_path_factory, toy_plugin):
     tools = all(map(shutil.which, ["strace", "ip", "unshare"]))
     if not tools or subprocess.run(["unshare", "-rn", "true"]).returncode:
         pytest.skip("needs strace, ip and network namespaces")
@@ -38,6 +38,8 @@ def traced(tmp_path_factory):
     command += ["strace", "-f", "-qq", "--seccomp-bpf", "-yy", "-o", folder / "trace"]
     command += ["-e", "trace=bind,listen,connect,sendto,sendmmsg"]
     command += [sys.executable, Path(__file__).with_name("local_mode_script.py")]
+    (folder / "sweep.yaml").write_text("{algorithm: toy, env: flat}")
+    command += [folder / "sweep.yaml", folder / "out"]
     environment = {**os.environ, "HOME": str(folder / "home")}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
@@ -66,8 +68,10 @@ def test_leaves_home_environment_and_standard_output_alone(traced):
     folder, output = traced
     home = str(folder / "home")
     assert json.loads(output) == {
-        "sessions": [[[home, 4], [home, 9]]] * 2,
-        "unchanged": True,
+        "pool": [[home, 4], [home, 9]],
+        "runs": 1,
+        "unchanged during": True,
+        "unchanged after": True,
         "running": False,
     }
     assert list((folder / "home").iterdir()) == []

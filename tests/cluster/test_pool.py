@@ -48,6 +48,15 @@ def test_unreachable_address_fails_at_once():
     assert time.monotonic() - start < 5
 
 
+def test_a_port_that_is_not_rays_fails_within_seconds():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        start = time.monotonic()
+        with pytest.raises(InputError, match="no Ray head"), open_executor(None, address):
+            pass
+    assert time.monotonic() - start < 10
+
+
 @pytest.fixture(scope="module")
 def pool(local_ray):
     with open_executor(64) as executor:

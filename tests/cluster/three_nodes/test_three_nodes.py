@@ -202,6 +202,13 @@ def test_an_unreachable_address_fails_within_seconds(folder, start, address):
     assert time.monotonic() - began < 15
 
 
+def test_a_machine_outside_the_cluster_is_told_where_to_run(cluster, folder):
+    command = ["unshare", "--pid", "--mount-proc", "--kill-child", "distsafe", "sweep"]
+    command += [write_sweep(folder, "quick.yaml"), "--out", "out", *JOIN]
+    options = {"env": cluster.variables, "cwd": folder, "stderr": subprocess.PIPE, "text": True}
+    assert "Run the command on its head" in finish(subprocess.Popen(command, **options), 2)
+
+
 @pytest.mark.parametrize("place", [(), JOIN])
 def test_ctrl_c_leaves_no_process_behind(folder, start, tmp_path, place):
     slow = write_sweep(folder, "slow.yaml", pause=1, steps=1000, diary=str(tmp_path))
