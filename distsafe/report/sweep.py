@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 SETTING = "settings."
-USUAL_METRICS = ("policy.mean", "policy.cvar_5", "episodes_logged", "regret", "violations", "score")
+USUAL_METRICS = ("policy.mean", "policy.cvar_5", "regret", "violations", "score")
 BOOKKEEPING = ("run", "point", "seed", "steps", "seconds")
 MOST_METRICS = 4
 MOST_LINES = 10
