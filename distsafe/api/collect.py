@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from distsafe.api.inputs import UNIFORM, known_policy
+from distsafe.certify.provenance import KnownPolicy
 from distsafe.cluster.executors import open_executor
 from distsafe.envs import environment, registry
 from distsafe.limits import COLLECTED_EPISODES, require_within
@@ -11,6 +12,7 @@ from distsafe.logs.writing import write_log
 from distsafe.parallel import InProcess
 from distsafe.policies.foreign import ForeignPolicy
 from distsafe.policies.policy import UniformPolicy
+from distsafe.seeds import subseed
 
 
 def collect(
@@ -34,6 +36,9 @@ def collect(
         actor = known_policy(policy).policy
     if isinstance(actor, ForeignPolicy):
         actor = actor.fitted_to(environment.collect(world, world.behaviour(), 2, 0, InProcess()))
+    if policy is not None:
+        # Under one seed, two policies' logs would share ids and luck, and not be independent.
+        seed = subseed(seed, KnownPolicy(actor).digest)
     with open_executor(workers, address) as executor:
         log = environment.collect(world, actor, episodes, seed, executor)
     write_log(log, out, world.return_range, world.min_reward)

@@ -14,7 +14,7 @@ def export(folder: str | Path, *, out: str | Path, mask: bool | None = None) -> 
     if Path(out).suffix.lower() != ".onnx":
         raise InputError(f"Cannot tell the format of {out}. End it in .onnx.")
     policy, certificate = load_result(Path(folder))
-    model = to_onnx(policy, bool(certificate.get("masked")) if mask is None else mask)
+    model = to_onnx(policy, policy.needs_mask if mask is None else mask)
     with storage.replacing(Path(out)) as scratch:
         scratch.write_bytes(model.SerializeToString())
     return {

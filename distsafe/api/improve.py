@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from distsafe import plugins
-from distsafe.api.inputs import Reading, opened
+from distsafe.api.inputs import Reading, opened, refuse_overwriting
 from distsafe.certify import estimated, improvement
 from distsafe.certify.goal import Condition, Goal, check_delta
 from distsafe.certify.problem import Problem
@@ -47,6 +47,7 @@ def improve(
     method = search_named(search, settings)
     if out is not None:
         check_folder(Path(out))
+        refuse_overwriting(out, aim.get("incumbent"), "incumbent")
     estimate_seed = seed if estimate_propensities else None
     with open_problem(log, aim, workers, address, estimate_seed) as (source, problem, executor):
         result = improvement.improve(source, problem, method, seed, executor)
@@ -79,6 +80,8 @@ def open_problem(
     delta, incumbent = rest.pop("delta", 0.1), rest.pop("incumbent", None)
     check_delta(delta)
     conditions = tuple(rest.pop("conditions", ()))
+    if not all(isinstance(condition, Condition) for condition in conditions):
+        raise InputError("Give each condition as distsafe.Condition(column, low, high).")
     wanted = {name: rest.pop(name) for name in ("margin", "floor", "cvar") if name in rest}
     extras, guessing = [condition.column for condition in conditions], estimate_seed is not None
     with ExitStack() as stack:

@@ -1,6 +1,6 @@
 """Users' arguments as the objects that the lower layers take."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from glob import escape
@@ -53,7 +53,7 @@ def options_for(policy: Policy | None, options: LogOptions) -> LogOptions:
     encoding = policy.encoding
     return replace(
         options,
-        obs=options.obs or [escape(name) for name in encoding.columns],
+        obs=[*options.obs, *map(escape, encoding.columns)],
         space=policy.space,
         text_columns=list(encoding.categories),
     )
@@ -106,10 +106,15 @@ def scale_of(source: LogSource | Declared, reading: Reading) -> ReturnScale:
     if declared is None and source.return_range and discount != 1:
         raise InputError("The log's own return range is undiscounted. Give --return-range LO HI.")
     declared = source.return_range if declared is None else declared
-    if declared is None or len(declared) != 2:
+    if declared is None or not isinstance(declared, Sized) or len(declared) != 2:
         raise InputError(
             "The return range is missing. Give --return-range LO HI, the lowest and highest return "
             "that any episode could have. Taking it from the log would void the guarantee."
         )
     min_reward = source.min_reward if min_reward is None else float(min_reward)
     return ReturnScale(float(declared[0]), float(declared[1]), float(discount), min_reward)
+
+
+def refuse_overwriting(out: str | Path | None, given: Any, what: str) -> None:
+    if out and isinstance(given, str | Path) and Path(given).resolve() == Path(out).resolve():
+        raise InputError(f"The output {out} would replace the {what}. Choose another place.")

@@ -1,13 +1,15 @@
 """A policy's action probabilities for rows of observations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from distsafe.api.inputs import known_policy, options_for
+from distsafe.api.inputs import known_policy, options_for, refuse_overwriting
+from distsafe.limits import ACTIONS
+from distsafe.logs.log import Label
 from distsafe.logs.options import LogOptions
 from distsafe.logs.source import read_observations
 from distsafe.logs.writing import write_table
@@ -22,14 +24,15 @@ def predict(
     out: str | Path | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> pa.Table:
-    """`prob_k` for the policy's k-th action, or `mean_k` and `std_k` where it is continuous."""
+    """`prob_k` for action k (for the k-th, if they are names); if continuous, `mean_k`, `std_k`."""
+    refuse_overwriting(out, table, "observations")
     actor = known_policy(policy).policy
     observations, mask = read_observations(table, options_for(actor, LogOptions(columns or {})))
     if isinstance(actor, NetworkPolicy) and isinstance(actor.head, Gaussian):
         means, spreads = actor.head.moments(actor.outputs(observations))
         matrices = {"mean": means, "std": spreads}
     else:
-        matrices = {"prob": actor.probs(observations, mask)}
+        matrices = {"prob": _by_number(actor.probs(observations, mask), actor.space.labels)}
     predicted = pa.table(
         {
             f"{stem}_{number}": np.ascontiguousarray(column)
@@ -40,3 +43,13 @@ def predict(
     if out is not None:
         write_table(predicted, out)
     return predicted
+
+
+def _by_number(probs: np.ndarray, labels: Sequence[Label]) -> np.ndarray:
+    """Numbered actions keep their numbers, and those that the policy lacks get probability 0."""
+    numbers = [label for label in labels if isinstance(label, int) and 0 <= label < ACTIONS]
+    if not numbers or len(numbers) < len(labels):
+        return probs
+    placed = np.zeros((len(probs), max(numbers) + 1))
+    placed[:, numbers] = probs
+    return placed

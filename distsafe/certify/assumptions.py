@@ -4,7 +4,6 @@ from distsafe.certify.provenance import KnownPolicy
 from distsafe.logs.log import Log
 from distsafe.logs.returns import ReturnScale
 from distsafe.policies.foreign import ForeignPolicy
-from distsafe.policies.network import NetworkPolicy
 from distsafe.policies.policy import UniformPolicy
 
 
@@ -27,8 +26,13 @@ def about_log(log: Log, scale: ReturnScale) -> list[str]:
 def about_policy(known: KnownPolicy | None, role: str) -> list[str]:
     """None stands for a policy in the log's `target_*` columns."""
     policy = known.policy if known else None
-    if isinstance(policy, NetworkPolicy | UniformPolicy):
-        return []
+    if isinstance(policy, UniformPolicy):
+        count = len(policy.space.labels)
+        return [f"The {role} is uniform over {count} actions. If there are more, give --actions."]
+    if known and known.searches:
+        if all(search.is_distinctive for search in known.searches):
+            return []
+        return [f"No episode that the {role} was searched on is in this log under another id."]
     found = [f"The {role} was not trained, tuned or chosen on this log. Nothing checks that."]
     if isinstance(policy, ForeignPolicy):
         found.append(f"The {role} {policy.manner}, among the actions allowed.")

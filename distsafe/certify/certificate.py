@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -44,7 +44,6 @@ def describe(
         "effective_sample_size": weights.effective_size,
         "weight_counts": evidence.weight_counts.tolist(),
         "comparison": compare(problem.search, plan.policy, problem.rival),
-        "masked": problem.search.mask is not None,
         "policy_sha256": plan.policy.digest(),
     }
 
@@ -96,17 +95,19 @@ def _claim(problem: Problem, verdict: Verdict) -> str:
     rival = "the incumbent" if problem.incumbent else "the logger as it acted on the test episodes"
     per = "" if problem.search.units is None else ", averaged over units,"
     sentences = [
-        f"With {100 * (1 - problem.delta):g}% confidence, the new policy's {_measure(goal)}{per} "
+        f"With {100 * (1 - problem.delta):.12g}% confidence, the new policy's {_measure(goal)}{per} "
         f"exceeds that of {rival} by at least {_rounded_down(verdict.gain_lower_bound)}."
     ]
     if goal.floor is not None:
-        sentences.append(f"Its mean return is above {goal.floor:g}.")
+        sentences.append(
+            f"Its {_measure(replace(goal, cvar=None))}{per} is above {goal.floor:.12g}."
+        )
     for condition in goal.conditions:
         change = "falls" if condition.higher_is_better else "rises"
         limit = f"{change} by less than {condition.tolerance:g}"
         only = "rises" if condition.higher_is_better else "falls"
         sentences.append(
-            f"Mean {condition.column!r} per episode {limit if condition.tolerance else only}."
+            f"Mean {condition.column!r} per episode{per} {limit if condition.tolerance else only}."
         )
     return " ".join(sentences)
 

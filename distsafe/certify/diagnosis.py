@@ -22,6 +22,7 @@ from distsafe.policies.policy import Policy, UniformPolicy
 
 _FALSE_ALARM = 1e-3
 _RARE = 0.01
+_COARSE = 0.001
 _FEW_TAKEN, _FEW_SAMPLES, _FEW_EFFECTIVE = 30, 500, 100
 _LONG_EPISODE = 100
 
@@ -119,7 +120,7 @@ def _problems(tally: _Tally) -> Iterator[str]:
     if min(tally.search_samples, tally.samples - tally.search_samples) < FEWEST_SAMPLES:
         yield f"There are only {tally.samples} independent episodes. Log hundreds at least."
     try:
-        tally.sketch.refuse_copies()
+        tally.sketch.wholes.refuse_copies()
     except InputError as error:
         yield str(error)
 
@@ -155,7 +156,7 @@ def _on_overlap(tally: _Tally, log: Log, against: str | None) -> Iterator[str]:
         )
     if few := [log.space.labels[a] for a in np.flatnonzero(tally.taken < _FEW_TAKEN)]:
         named = ", ".join(map(repr, few[:8])) + (f" and {len(few) - 8} more" if few[8:] else "")
-        yield f"Taken under {_FEW_TAKEN} times: {named}. Try them more often, or group actions."
+        yield f"Actions taken under {_FEW_TAKEN} times: {named}. Try them more often, or group them."
     if tally.rare:
         yield (
             f"{tally.rare:,} logged actions had under {_RARE:.0%} of an even chance, which makes "
@@ -174,7 +175,7 @@ def _on_logging(tally: _Tally, log: Log, decisions: int) -> Iterator[str]:
         yield f"With {tally.samples} independent episodes, only a very large gain can be shown."
     if log.probs is None and log.space.is_discrete:
         yield "Log the whole distribution (prob_0, prob_1, ...) to certify from fewer episodes."
-    if log.rounding:
+    if log.rounding > _COARSE * np.exp(min(*tally.smallest_logp, 0)):
         yield (
             f"The probabilities look rounded, by up to {log.rounding:.1g}, and bounds are lowered "
             "to allow for it. Log all their digits."

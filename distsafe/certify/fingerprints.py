@@ -3,10 +3,11 @@
 import hashlib
 import math
 import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.special import chdtr
 
 from distsafe.errors import InputError
 from distsafe.logs.arrays import to_numpy
@@ -14,55 +15,49 @@ from distsafe.logs.hashing import mix
 from distsafe.logs.log import Log
 
 SKETCH_SIZE = 4096
+_TALLIES = ("situations", "outcomes", "wholes")
 
 
 @dataclass(frozen=True)
-class Sketch:
-    """The episodes with the smallest hashes. Two sketches overlap about as their logs do."""
+class Tally:
+    """How often each of the smallest hashes occurs. Two tallies overlap about as their logs do."""
 
-    keys: np.ndarray
-    traces: np.ndarray
-    """For each key, a hash of the episode's actions, which survives a change of reward."""
-    contents: np.ndarray
-    """Distinct hashes of observations, actions and rewards, which survive a change of id."""
+    hashes: np.ndarray
     counts: np.ndarray
     episodes: np.ndarray
 
     @classmethod
-    def of(cls, log: Log, columns: Sequence[str], size: int | None = SKETCH_SIZE) -> "Sketch":
-        ones, episodes = np.ones(log.episodes, dtype=np.int64), np.array([log.episodes])
-        traces = log.per_episode(_moves(log))
-        return cls(log.keys, traces, contents(log, columns), ones, episodes)._smallest(size)
+    def of(cls, hashes: np.ndarray, size: int | None = SKETCH_SIZE) -> "Tally":
+        distinct, counts = np.unique(hashes, return_counts=True)
+        return cls(distinct[:size], counts[:size], np.array([len(hashes)]))
 
-    def __add__(self, other: "Sketch") -> "Sketch":
-        joined = (np.concatenate([a, vars(other)[name]]) for name, a in vars(self).items())
-        return Sketch(*joined)._smallest(SKETCH_SIZE)
+    def __add__(self, other: "Tally") -> "Tally":
+        distinct, ours, theirs = self._aligned(other)
+        counts = (ours + theirs)[:SKETCH_SIZE]
+        return Tally(distinct[:SKETCH_SIZE], counts, self.episodes + other.episodes)
 
-    def _smallest(self, size: int | None) -> "Sketch":
-        order = np.argsort(self.keys)[:size]
-        distinct, index = np.unique(self.contents, return_inverse=True)
-        counts = np.bincount(index, self.counts).astype(np.int64)
-        total = self.episodes.sum(keepdims=True)
-        return Sketch(self.keys[order], self.traces[order], distinct[:size], counts[:size], total)
-
-    def shares_ids_with(self, other: "Sketch") -> bool:
-        """Whether the ids that both have name the same episodes, and were not just used again."""
-        _, ours, theirs = np.intersect1d(self.keys, other.keys, return_indices=True)
-        return bool(len(ours) and np.mean(self.traces[ours] == other.traces[theirs]) >= 0.98)
-
-    def shares_contents_with(self, other: "Sketch") -> bool:
-        """Whether more of our one-off episodes recur in `other` than chance explains."""
-        comparable = np.ones(len(self.contents), dtype=bool)
-        if other.counts.sum() < other.episodes[0]:
-            comparable = self.contents <= other.contents[-1]
-        single, double = (comparable & (self.counts == count) for count in (1, 2))
-        if not single.any():
+    def recurs_in(self, other: "Tally") -> bool:
+        """Whether more of our one-off episodes are in `other` than chance explains."""
+        _, ours, theirs = self._aligned(other)
+        single, double = np.sum(ours == 1), np.sum(ours == 2)
+        if not single:
             return False
         # Good and Turing: the pairs tell how often a one-off recurs in as many fresh episodes.
-        rate = 2 * (double.sum() + 3 * np.sqrt(double.sum()) + 1) / single.sum()
-        by_chance = single.sum() * -np.expm1(-rate * other.episodes[0] / self.episodes[0])
-        recurring = np.isin(self.contents[single], other.contents).sum()
-        return bool(recurring > by_chance + 4 * np.sqrt(by_chance))
+        rate = 2 * (double + 3 * np.sqrt(double) + 1) / single
+        by_chance = single * -np.expm1(-rate * other.episodes[0] / self.episodes[0])
+        return bool(np.count_nonzero(theirs[ours == 1]) > by_chance + 4 * np.sqrt(by_chance))
+
+    def resembles(self, other: "Tally") -> bool:
+        """Whether the counts agree far better than those of two independent logs can."""
+        _, ours, theirs = self._aligned(other)
+        freedom = len(ours) - 1
+        if freedom < 1 or not theirs.sum() / 4 <= ours.sum() <= 4 * theirs.sum():
+            return False
+        ratio = np.sqrt(theirs.sum() / ours.sum())
+        chi_squared = np.sum((ours * ratio - theirs / ratio) ** 2 / (ours + theirs))
+        # Whole numbers can agree exactly by luck, so count half a unit of disagreement on each.
+        chi_squared += np.sum(0.25 / (ours + theirs).clip(min=10))
+        return bool(chi_squared < 0.4 * freedom and chdtr(freedom, chi_squared) < 1e-4)
 
     def refuse_copies(self) -> None:
         """Among independent episodes, k! times the number seen k times is log-convex in k."""
@@ -75,10 +70,90 @@ class Sketch:
                     "joined. Copies are not new evidence: remove them."
                 )
 
+    def _aligned(self, other: "Tally") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The hashes that neither tally has cut off, and each one's counts of them."""
+        hashes = np.union1d(self.hashes, other.hashes)
+        counts = np.zeros((2, len(hashes)), dtype=np.int64)
+        end = len(hashes)
+        for row, tally in enumerate((self, other)):
+            positions = np.searchsorted(hashes, tally.hashes)
+            counts[row, positions] = tally.counts
+            if tally.counts.sum() < tally.episodes[0]:
+                end = min(end, positions[-1] + 1)
+        return hashes[:end], counts[0, :end], counts[1, :end]
 
-def contents(log: Log, columns: Sequence[str]) -> np.ndarray:
-    rows = mix(_moves(log) + _bits(log.rewards))
-    seen = log.observations
+
+@dataclass(frozen=True)
+class Sketch:
+    """A sample of a log's episodes, hashed in several ways so that one survives each change."""
+
+    keys: np.ndarray
+    moves: np.ndarray
+    """For each key, a hash of the episode's actions."""
+    situations: Tally
+    """Of observations and actions, which survive new ids and new rewards."""
+    outcomes: Tally
+    """Of actions, their probabilities and rewards, which survive other observation columns."""
+    wholes: Tally
+
+    @classmethod
+    def of(cls, log: Log, columns: Sequence[str], size: int | None = SKETCH_SIZE) -> "Sketch":
+        """A `size` of None keeps every key and situation."""
+        order, moves = np.argsort(log.keys)[:size], _moves(log)
+        seen = situations(log, columns)
+        outcomes = log.per_episode(mix(mix(moves + _bits(log.rewards)) + _bits(log.logp)))
+        tallies = Tally.of(seen, size), Tally.of(outcomes), Tally.of(mix(seen) + outcomes)
+        return cls(log.keys[order], log.per_episode(moves)[order], *tallies)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> "Sketch":
+        tallies = (
+            Tally(*(arrays[f"{prefix}{kind}.{field.name}"] for field in fields(Tally)))
+            for kind in _TALLIES
+        )
+        return cls(arrays[f"{prefix}keys"], arrays[f"{prefix}moves"], *tallies)
+
+    def arrays(self, prefix: str) -> dict[str, np.ndarray]:
+        found = {f"{prefix}keys": self.keys, f"{prefix}moves": self.moves}
+        for kind in _TALLIES:
+            found |= {f"{prefix}{kind}.{n}": a for n, a in vars(getattr(self, kind)).items()}
+        return found
+
+    @property
+    def episodes(self) -> int:
+        return int(self.wholes.episodes[0])
+
+    def __add__(self, other: "Sketch") -> "Sketch":
+        keys, moves = np.append(self.keys, other.keys), np.append(self.moves, other.moves)
+        order = np.argsort(keys)[:SKETCH_SIZE]
+        return Sketch(keys[order], moves[order], *(a + b for a, b in self._pairs(other)))
+
+    def keeps_ids_in(self, other: "Sketch") -> bool:
+        """Whether every id that both have names the same episode, and was not just used again."""
+        ours, theirs = self._same_ids(other)
+        return bool(len(ours) and np.array_equal(ours, theirs))
+
+    def overlaps(self, other: "Sketch") -> bool:
+        ours, theirs = self._same_ids(other)
+        differing, by_chance = np.sum(ours != theirs), np.sum(ours != np.roll(theirs, 1))
+        nearly_all_agree = len(ours) and differing <= by_chance / 10
+        return bool(nearly_all_agree) or any(a.recurs_in(b) for a, b in self._pairs(other))
+
+    def resembles(self, other: "Sketch") -> bool:
+        """For whole logs. It shows that most episodes are shared, even if none is distinctive."""
+        return any(ours.resembles(theirs) for ours, theirs in self._pairs(other))
+
+    def _same_ids(self, other: "Sketch") -> tuple[np.ndarray, np.ndarray]:
+        _, ours, theirs = np.intersect1d(self.keys, other.keys, return_indices=True)
+        return self.moves[ours], other.moves[theirs]
+
+    def _pairs(self, other: "Sketch") -> list[tuple[Tally, Tally]]:
+        return [(getattr(self, kind), getattr(other, kind)) for kind in _TALLIES]
+
+
+def situations(log: Log, columns: Sequence[str]) -> np.ndarray:
+    """For each episode, a hash of its actions and of these observation columns."""
+    rows, seen = _moves(log), log.observations
     for name in sorted(columns):
         if name in seen.categories:
             text = seen.categories[name]
@@ -91,16 +166,11 @@ def contents(log: Log, columns: Sequence[str]) -> np.ndarray:
     return log.per_episode(mix(rows))
 
 
-def tally(log: Log) -> int:
-    """Modulo 2**64, the same for a log in any order and under any ids or observation columns."""
-    return int(mix(contents(log, ())).sum())
-
-
 def digest(log: Log) -> str:
     """SHA-256 of everything that a test reads."""
     seen = log.observations
     arrays = [log.offsets, log.keys, log.actions, log.rewards, log.logp, seen.numbers]
-    arrays += [contents(log, list(seen.categories)), *log.extras.values()]
+    arrays += [situations(log, list(seen.categories)), *log.extras.values()]
     optional = (log.probs, log.mask, log.units, log.start_times)
     sha = hashlib.sha256(repr((log.space, seen.names)).encode())
     for array in (*arrays, *(array for array in optional if array is not None)):

@@ -110,13 +110,13 @@ def attempt_of(problem: Problem, plan: Plan) -> ledger.Attempt:
     rival = problem.incumbent.digest if problem.incumbent else None
     identity = repr((plan.policy.digest(), plan.designs, problem.goal, rival, problem.log_digest))
     name = hashlib.sha256(identity.encode()).hexdigest()
-    return ledger.Attempt(name, problem.test_sketch, problem.log_tally)
+    return ledger.Attempt(name, problem.test_sketch, problem.log_sketch)
 
 
 def with_provenance(policy: NetworkPolicy, problem: Problem) -> KnownPolicy:
     searched = Sketch.of(problem.search, policy.encoding.columns, size=None)
     inherited = problem.incumbent.searches if problem.incumbent else ()
-    return KnownPolicy(policy, [*inherited, Searched(searched, problem.log_tally)])
+    return KnownPolicy(policy, [*inherited, Searched(searched, problem.log_sketch)])
 
 
 def read_test_part(

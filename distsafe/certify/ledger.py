@@ -18,7 +18,7 @@ class Attempt:
     test: str
     """A digest of the candidate, of the test's settings and of the test episodes."""
     episodes: Sketch
-    log_tally: int
+    log: Sketch
 
 
 def share_of_delta(number: int) -> float:
@@ -39,8 +39,8 @@ def enter(attempt: Attempt) -> int:
         with FileLock(folder / "lock"):
             number = number_of(attempt)
             if not entry.exists():
-                body = {"number": number, "log_tally": attempt.log_tally}
-                storage.write_arrays(entry, "ledger-entry", 1, body, vars(attempt.episodes))
+                arrays = attempt.episodes.arrays("test.") | attempt.log.arrays("log.")
+                storage.write_arrays(entry, "ledger-entry", 1, {"number": number}, arrays)
             return number
     except OSError as error:
         raise InputError(
@@ -64,10 +64,6 @@ def _entry(attempt: Attempt) -> Path:
 
 def _number_if_related(attempt: Attempt, file: Path) -> int:
     body, arrays = storage.read_arrays(file, "ledger-entry", 1)
-    theirs, ours = Sketch(**arrays), attempt.episodes
-    related = (
-        body["log_tally"] == attempt.log_tally
-        or theirs.shares_ids_with(ours)
-        or theirs.shares_contents_with(ours)
-    )
+    episodes, log = (Sketch.from_arrays(arrays, prefix) for prefix in ("test.", "log."))
+    related = episodes.overlaps(attempt.episodes) or log.resembles(attempt.log)
     return body["number"] if related else 0

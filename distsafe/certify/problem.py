@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Problem:
     test_samples: int
     """Units where the log has them, else episodes."""
     test_sketch: Sketch
-    log_tally: int
+    log_sketch: Sketch
     log_digest: str
 
     @classmethod
@@ -70,7 +71,7 @@ class Problem:
         parts = Parts(split, Familiar.find(incumbent, source, executor))
         policy = incumbent.policy if incumbent else None
         survey = summed(partial(_Survey.of, goal, parts, policy), source, executor, "Splitting")
-        survey.whole_sketch.refuse_copies()
+        survey.whole_sketch.wholes.refuse_copies()
         search, rival = Log.concatenate(survey.search), policy if survey.disagreements else None
         if goal.cvar and (rival or search.units is not None):
             raise InputError(
@@ -84,11 +85,11 @@ class Problem:
             rival,
             parts,
             search,
-            int(survey.whole_sketch.episodes[0]),
-            int(survey.test_sketch.episodes[0]),
+            survey.whole_sketch.episodes,
+            survey.test_sketch.episodes,
             survey.test_samples,
             survey.test_sketch,
-            survey.tally % 2**64,
+            survey.whole_sketch,
             hashlib.sha256("".join(survey.digests).encode()).hexdigest(),
         )
 
@@ -99,7 +100,6 @@ class _Survey(Additive):
     test_samples: int
     test_sketch: Sketch
     whole_sketch: Sketch
-    tally: int
     digests: list[str]
     disagreements: int
 
@@ -108,13 +108,14 @@ class _Survey(Additive):
         for requirement in goal.requirements():
             requirement.scale.returns(log)
         test = log.take(parts.is_test(log))
-        columns = [*log.observations.names, *log.observations.categories]
+        # Like a policy's encoding, this leaves out constant numbers, so the two hash alike.
+        seen = log.observations
+        columns = [*compress(seen.names, np.ptp(seen.numbers, axis=0) > 0), *seen.categories]
         return cls(
             [log.take(parts.is_search(log))],
             test.episodes if test.units is None else len(np.unique(test.units)),
             Sketch.of(test, columns),
             Sketch.of(log, columns),
-            fingerprints.tally(log),
             [fingerprints.digest(log)],
             0 if incumbent is None else _disagreements(incumbent, log),
         )

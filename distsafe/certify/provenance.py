@@ -1,13 +1,13 @@
 """A policy remembers the episodes that it was searched on, so that they never vouch for it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from distsafe.certify import fingerprints
-from distsafe.certify.additive import Additive, summed
+from distsafe.certify.additive import summed
 from distsafe.certify.fingerprints import Sketch
 from distsafe.errors import InputError
 from distsafe.logs.log import Log
@@ -20,10 +20,15 @@ from distsafe.policies.policy import Policy
 
 @dataclass(frozen=True)
 class Searched:
-    sketch: Sketch
-    """Of every episode of one search."""
-    log_tally: int
-    """`fingerprints.tally` of the whole log that they came from."""
+    episodes: Sketch
+    """With every key and situation of one search."""
+    log: Sketch
+    """Of the whole log that they came from."""
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Whether each episode can be recognised under another id."""
+        return bool(self.episodes.situations.counts.max() == 1)
 
 
 @dataclass(frozen=True)
@@ -35,20 +40,17 @@ class KnownPolicy:
     def of(cls, policy: Policy, attached: Mapping[str, np.ndarray]) -> "KnownPolicy":
         """From the arrays that `attachments` stored with it."""
         searches: list[Searched] = []
-        while f"{(prefix := f'searched.{len(searches)}.')}tally" in attached:
-            sketch = Sketch(*(attached[prefix + field.name] for field in fields(Sketch)))
-            searches.append(Searched(sketch, int(attached[prefix + "tally"][0])))
+        while f"{(prefix := f'searched.{len(searches)}.')}keys" in attached:
+            sketches = (Sketch.from_arrays(attached, name) for name in (prefix, f"{prefix}log."))
+            searches.append(Searched(*sketches))
         return cls(policy, searches)
 
     def attachments(self) -> dict[str, np.ndarray]:
-        return {
-            f"searched.{number}.{name}": array
-            for number, search in enumerate(self.searches)
-            for name, array in [
-                *vars(search.sketch).items(),
-                ("tally", np.array([search.log_tally], dtype=np.uint64)),
-            ]
-        }
+        arrays: dict[str, np.ndarray] = {}
+        for number, search in enumerate(self.searches):
+            prefix = f"searched.{number}."
+            arrays |= search.episodes.arrays(prefix) | search.log.arrays(f"{prefix}log.")
+        return arrays
 
     @property
     def digest(self) -> str:
@@ -68,54 +70,41 @@ class Familiar:
     """The episodes of a log that a policy was searched on."""
 
     keys: Sequence[np.ndarray] = ()
-    contents: Sequence[np.ndarray] = ()
+    situations: Sequence[np.ndarray] = ()
     columns: Sequence[str] = ()
 
     @classmethod
     def find(cls, known: KnownPolicy | None, source: LogSource, executor: Executor) -> "Familiar":
         if known is None or not known.searches:
             return cls()
-        found = summed(
-            partial(_Identity.of, known.columns), source, executor, "Recognising episodes"
-        )
-        keys, contents = [], []
+        sketch = partial(Sketch.of, columns=known.columns)
+        found = summed(sketch, source, executor, "Recognising episodes")
+        keys, situations = [], []
         for search in known.searches:
-            sketch = search.sketch
-            same_ids = sketch.shares_ids_with(found.sketch)
-            same_log = found.tally % 2**64 == search.log_tally
-            if same_ids:
-                keys.append(sketch.keys)
-            if not (same_log or sketch.shares_contents_with(found.sketch)):
-                continue
-            # Leaving out contents that also occur by chance would select on the reward.
-            if sketch.counts.max() == 1:
-                contents.append(sketch.contents)
-            elif not same_ids:
+            searched = search.episodes
+            same_ids = searched.keeps_ids_in(found)
+            # Situations that also occur by chance are not left out: that could select on outcomes.
+            recognised = search.is_distinctive and searched.situations.recurs_in(found.situations)
+            keys += [searched.keys] * same_ids
+            situations += [searched.situations.hashes] * recognised
+            if not (same_ids or recognised) and (
+                searched.overlaps(found) or search.log.resembles(found)
+            ):
                 raise InputError(
                     "This log holds episodes that the policy was searched on, under other ids or "
                     "row numbers, so they cannot be left out. Use the log as it was, or a new one."
                 )
-        return cls(keys, contents, known.columns)
+        return cls(keys, situations, known.columns)
 
     def mask(self, log: Log) -> np.ndarray:
         """True for each familiar episode, and for the rest of its unit."""
         familiar = np.zeros(log.episodes, dtype=bool)
         if self.keys:
             familiar |= np.isin(log.keys, np.concatenate(self.keys))
-        if self.contents:
+        if self.situations:
             familiar |= np.isin(
-                fingerprints.contents(log, self.columns), np.concatenate(self.contents)
+                fingerprints.situations(log, self.columns), np.concatenate(self.situations)
             )
         if log.units is not None and familiar.any():
             return np.isin(log.units, log.units[familiar])
         return familiar
-
-
-@dataclass(frozen=True)
-class _Identity(Additive):
-    sketch: Sketch
-    tally: int
-
-    @classmethod
-    def of(cls, columns: Sequence[str], log: Log) -> "_Identity":
-        return cls(Sketch.of(log, columns), fingerprints.tally(log))

@@ -21,9 +21,13 @@ EARLIER = "earlier"
 
 def check_folder(folder: Path) -> None:
     """Fail before any delta is spent if the result could not be written."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    with _writing(folder), tempfile.TemporaryFile(dir=existing):
-        pass
+    with _writing(folder):
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=existing).close()
+    if (folder / CERTIFICATE_FILE).exists():
+        read_certificate(folder)
+    elif (folder / POLICY_FILE).exists():
+        raise InputError(f"{folder} holds a policy that `improve` did not write. Choose another.")
 
 
 def write_result(result: Result, folder: Path) -> None:

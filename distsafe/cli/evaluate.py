@@ -52,7 +52,7 @@ def evaluate(
 
 
 def summary(result: dict[str, Any]) -> list[str]:
-    confidence = f"Each with {100 * (1 - result['delta']):g}% confidence"
+    confidence = f"Each with {100 * (1 - result['delta']):.12g}% confidence"
     lines = [
         f"Estimated mean return {result['estimate']:.4g}; the logger's is "
         f"{result['logged_value']:.4g}.",
@@ -64,4 +64,5 @@ def summary(result: dict[str, Any]) -> list[str]:
     ]
     if result["episodes_left_out"]:
         lines.append(f"Left out {result['episodes_left_out']:,} that the policy was searched on.")
-    return lines + [f"Warning: {warning}" for warning in result["warnings"]]
+    lines += [f"Warning: {warning}" for warning in result["warnings"]]
+    return [*lines, "This assumes:", *(f"  - {assumption}" for assumption in result["assumptions"])]

@@ -123,6 +123,8 @@ def summary(result: dict[str, Any], out: str | Path) -> list[str]:
         return [*lines, f"The certificate and the policy are in {out}."]
     if result["episodes_needed"]:
         return [*lines, f"A log of roughly {result['episodes_needed']:,} episodes would do."]
+    if result["gain_lower_bound"] > result["goal"]["margin"]:
+        return lines
     visible = result["gain_estimate"] - result["gain_lower_bound"]
     return [
         *lines,

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import distsafe
 from distsafe.cli import common
+from distsafe.limits import ACTIONS
 
 
 def predict(
@@ -28,5 +29,7 @@ def predict(
 
 
 def summary(result: dict[str, Any]) -> list[str]:
-    renamed = [f"prob_{k} is {a!r}" for k, a in enumerate(result["actions"]) if a != k]
+    actions = result["actions"]
+    numbered = all(isinstance(action, int) and 0 <= action < ACTIONS for action in actions)
+    renamed = [] if numbered else [f"prob_{k} is {action!r}" for k, action in enumerate(actions)]
     return [f"Wrote {result['rows']:,} rows to {result['out']}.", *renamed]

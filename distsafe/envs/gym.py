@@ -89,7 +89,7 @@ class _Actions:
         if isinstance(original, spaces.Box):
             return cls(original, ActionSpace(dimensions=original.low.size), [])
         if isinstance(original, spaces.Discrete):
-            choices = list(range(original.start, original.start + original.n))
+            choices = (int(np.sum(original.start)) + np.arange(int(original.n))).tolist()
             return cls(original, ActionSpace.of_count(len(choices)), choices)
         if isinstance(original, spaces.MultiDiscrete) and original.nvec.ndim == 1:
             require_within(

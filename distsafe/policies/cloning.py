@@ -29,13 +29,14 @@ def clone(log: Log, seed: int) -> NetworkPolicy:
     outputs = len(log.space.labels) or 2 * log.space.dimensions
     architecture = Architecture(encoding.width, () if encoding.is_table else HIDDEN, outputs)
     parameters = architecture.initial(stream(seed, "initial network"))
-    return imitate(NetworkPolicy(log.space, encoding, architecture, head, parameters), log, seed)
+    blank = NetworkPolicy(log.space, encoding, architecture, head, parameters, log.mask is not None)
+    return imitate(blank, log, seed)
 
 
 def as_network(policy: Policy, log: Log, seed: int) -> NetworkPolicy:
     """The policy itself if a search can move it, else its clone on the log's observations."""
     if isinstance(policy, NetworkPolicy) and policy.space == log.space and policy.encoding.width:
-        return policy
+        return replace(policy, needs_mask=log.mask is not None)
     logp, probs = policy.on_log(log)
     return clone(replace(log, logp=logp, probs=probs), seed)
 

@@ -56,7 +56,7 @@ class Encoding:
             found = zip((names[column] for column in varying), levels, strict=True)
             encoding = cls({}, dict(found), categories)
         else:
-            means = np.nanmean(numbers[:, varying], axis=0, dtype=np.float64)
+            means = np.asarray(np.nanmean(numbers[:, varying], axis=0, dtype=np.float64))
             spreads = np.asarray(np.nanstd(numbers[:, varying], axis=0, dtype=np.float64))
             moments = zip(varying, means.tolist(), spreads.tolist(), strict=True)
             encoding = cls({names[c]: (mean, sd) for c, mean, sd in moments}, {}, categories)

@@ -28,6 +28,8 @@ class NetworkPolicy(Policy):
     architecture: Architecture
     head: Head
     parameters: np.ndarray
+    needs_mask: bool = False
+    """Whether it learnt where some actions were not allowed, and so may favour those."""
 
     def with_parameters(self, parameters: np.ndarray) -> "NetworkPolicy":
         return replace(self, parameters=np.asarray(parameters, dtype=np.float32))
@@ -41,6 +43,11 @@ class NetworkPolicy(Policy):
         return masked(features.expand(np.concatenate(blocks)), mask)
 
     def outputs(self, observations: Observations, mask: np.ndarray | None = None) -> np.ndarray:
+        if self.needs_mask and mask is None:
+            raise InputError(
+                "The policy was made for decisions that allow only some actions. Say which, in a "
+                "column mask or in mask_0, mask_1, ..."
+            )
         return self.forward(self.encoding.encode(observations), mask)
 
     def probs(self, observations: Observations, mask: np.ndarray | None = None) -> np.ndarray:
@@ -67,6 +74,7 @@ class NetworkPolicy(Policy):
             "encoding": asdict(self.encoding),
             "architecture": asdict(self.architecture),
             "gaussian": asdict(self.head) if isinstance(self.head, Gaussian) else None,
+            "needs_mask": self.needs_mask,
         }
 
     @classmethod
@@ -78,6 +86,7 @@ class NetworkPolicy(Policy):
             Architecture.parse(body["architecture"]),
             Gaussian(*map(tuple, gaussian.values())) if gaussian else Categorical(),
             parameters,
+            body["needs_mask"],
         )
 
     def digest(self) -> str:

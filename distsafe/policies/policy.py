@@ -26,7 +26,13 @@ class Policy(ABC):
                 f"The policy's actions are {self.space}, and the log's are {log.space}. "
                 "Use a policy made for this log's actions."
             )
-        probs = self.probs(log.observations, None if log.mask is None else log.mask[:, :known])
+        mask = None if log.mask is None else log.mask[:, :known]
+        if mask is not None and not mask.any(axis=1).all():
+            raise InputError(
+                "Some decisions in the log allow none of the policy's actions. Use a policy made "
+                "for this log's actions."
+            )
+        probs = self.probs(log.observations, mask)
         if known < len(log.space.labels):
             probs = np.pad(probs, ((0, 0), (0, len(log.space.labels) - known)))
         return logp_of(probs, log.actions), probs

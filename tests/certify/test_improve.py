@@ -67,6 +67,8 @@ def test_masked_actions_are_never_chosen(search, rng, tmp_path):
     columns = {"obs_0": rng.normal(size=2000), "action": action, "reward": action / 2}
     log = pa.table(columns | {"mask": mask.tolist(), "probs": probs.tolist()})
     certified(log, tmp_path, search=search, **UNIT)
+    with pytest.raises(distsafe.InputError, match="mask"):
+        distsafe.predict(tmp_path, log.drop_columns("mask"))
     predicted = distsafe.predict(tmp_path, log)["prob_2"].to_numpy()
     assert not predicted[~mask[:, 2]].any()
     assert predicted[mask[:, 2]].mean() > 0.5
@@ -137,3 +139,11 @@ def test_open_bandit(shared_data):
     for name in ("men-thompson.csv", "men-random.csv"):
         options = {"columns": columns | {"time": "timestamp"}, "obs": ["user*"], **UNIT}
         assert not distsafe.improve(folder / name, **options)["certified"]
+
+
+def test_predict_keeps_the_actions_own_numbers(rng, tmp_path):
+    columns = Bandit.of_means([0.5, 0.5], [0.2, 0.8]).columns(1000, rng, whole=False)
+    log = pa.table(columns | {"action": 2 * columns["action"] + 1})
+    certified(log, tmp_path, **UNIT)
+    first = distsafe.predict(tmp_path, log).to_pylist()[0]
+    assert first["prob_0"] == first["prob_2"] == 0 < first["prob_1"] < first["prob_3"]

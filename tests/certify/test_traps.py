@@ -1,13 +1,17 @@
 """The ways in which an ordinary user could get a false certificate."""
 
+from itertools import permutations
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import distsafe
 from benchmarks.problems import Bandit, wide_bandit
+from distsafe.certify.fingerprints import Sketch
 from distsafe.certify.ledger import share_of_delta
 from distsafe.errors import InputError
+from distsafe.logs.source import open_log
 from distsafe.policies.network import load_policy
 
 EASY = Bandit.of_means([0.5, 0.5], [[0.2, 0.8], [0.7, 0.3]])
@@ -135,3 +139,36 @@ def test_estimated_propensities_are_never_certified(rng, tmp_path):
 def test_sorting_a_log_with_ids_changes_nothing(rng):
     log = EASY.table(2000, rng)
     assert distsafe.improve(log, **UNIT) == distsafe.improve(log.sort_by("reward"), **UNIT)
+
+
+def test_new_rewards_in_a_new_order_do_not_change_what_is_left_out(rng, tmp_path):
+    log = wide_bandit(1, 3000, whole=True)[0]
+    result = distsafe.improve(log, out=tmp_path, **UNIT)
+    changed = log.set_column(65, "reward", pa.array(log["reward"].to_numpy() * 100))
+    found = distsafe.evaluate(
+        changed.take(rng.permutation(3000)), policy=tmp_path, return_range=(0, 100)
+    )
+    assert found["episodes"] == result["test_episodes"]
+
+
+@pytest.mark.parametrize("dropped", [[0], [3000], range(0, 4000, 5)])
+def test_rows_dropped_from_a_log_of_alike_episodes_are_noticed(dropped, rng, tmp_path):
+    bandit = Bandit.of_means([0.5, 0.5], np.tile([0.3, 0.7], (200, 1)))
+    log = bandit.table(4000, rng).drop_columns("episode")
+    assert distsafe.improve(log, out=tmp_path, **UNIT)["certified"]
+    shorter = log.take(np.delete(np.arange(4000), dropped))
+    with pytest.raises(InputError, match="searched on"):
+        distsafe.evaluate(shorter, policy=tmp_path, **UNIT)
+    assert distsafe.improve(shorter, **UNIT)["attempt"] == 2
+    fresh = bandit.table(4000, rng).drop_columns("episode")
+    assert distsafe.evaluate(fresh, policy=tmp_path, **UNIT)["episodes"] == 4000
+
+
+def test_independent_logs_are_not_taken_for_one_another(rng):
+    for contexts, lean in [(1, 0.5), (1, 0.995), (3, 0.9), (300, 0.5), (5000, 0.5)]:
+        bandit = Bandit.of_means([lean, 1 - lean], np.full((contexts, 2), 0.5))
+        sketches = []
+        for rows in [2000] * 6 + [700, 9000]:
+            with open_log(bandit.table(rows, rng).drop_columns("episode")) as source:
+                sketches.append(Sketch.of(source.read_all(), ["obs_context"]))
+        assert not any(a.overlaps(b) or a.resembles(b) for a, b in permutations(sketches, 2))
