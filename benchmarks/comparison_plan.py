@@ -16,7 +16,7 @@ _UNTUNED = {"gamma": 0.99, "tau": 0.005}
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "gradient": ("gradient", {}),
     "hicola": ("hicola", {}),
-    "hicola-printed": ("hicola-printed", {}),
+    "hicola-printed": ("hicola-printed", {"candidates": 400}),
     "daedalus": ("daedalus", {}),
     "daedalus2": ("daedalus2", {}),
     "iql-paper": ("iql", {**_UNTUNED, "learning_rate": 1e-4, "weight_temp": 3.0}),
@@ -54,6 +54,5 @@ ROWS = (
     *(Row(*row) for row in product((BENCHMARK, TIGHT), (SMALL_BUDGET, BUDGET), METHODS)),
     Row(BENCHMARK, 300_000, "hicola"),
     Row(TIGHT, 150_000, "gradient"),
-    Row(TIGHT, 300_000, "hicola"),
     Row(SMALL, 30_000, "hicola"),
 )

@@ -84,7 +84,7 @@ def measure() -> list[dict]:
 
     def bound_all(executor, tasks=tasks):
         labeller = Labeller.of(policy, log, scale, "betting", 0.1, "cpu")
-        executor.map(label_members, (labeller, cloud, np.inf), tasks)
+        executor.map(label_members, (labeller, cloud), tasks)
 
     with one_thread():
         bound_all(InProcess(), tasks[:1])

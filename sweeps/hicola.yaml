@@ -1,5 +1,5 @@
 # How Hi-CoLA depends on its perturbation and its KL limit, at three promises.
-# 108 short loops of two cycles. Left out, c_p and beta_kl come to about 0.00004 and 0.08 here.
+# 108 short loops of two cycles. Left out, c_p and beta_kl come to about 0.00001 and 0.08 here.
 algorithm: hicola
 env: transit-benchmark
 seeds: [101, 102, 103]  # Not the seeds of any reported result, since this sweep picks defaults.

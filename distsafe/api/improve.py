@@ -13,6 +13,7 @@ from distsafe.certify.goal import Condition, Goal, check_delta
 from distsafe.certify.problem import Problem
 from distsafe.certify.results import check_folder, write_result
 from distsafe.cluster.executors import open_executor
+from distsafe.errors import InputError
 from distsafe.logs.source import LogSource, open_log
 from distsafe.parallel import Executor
 from distsafe.search.search import Search

@@ -40,5 +40,5 @@ class PrintedLoop(Deployment):
         task = SearchTask(log, self.scale, start, log.episodes, delta, seed, self.executor)
         climb = self.settings.climb(task, log)
         policy = climb.policies[-1]
-        recomputed = self.scale.unscaled(float(climb.labeller.labels([policy.parameters])[0, 1]))
+        recomputed = self.scale.unscaled(float(climb.labeller.labels([policy.parameters])[0]))
         return policy, {"bound": climb.surrogate.predict(policy), "recomputed_bound": recomputed}

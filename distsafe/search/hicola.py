@@ -19,7 +19,7 @@ from distsafe.seeds import stream
 if TYPE_CHECKING:
     from distsafe.search.labelling import Labeller
 
-_MEMBERS_PER_TASK = 20
+_PER_TASK = 20
 _MOST_DRAWS = 10
 """Times the number of candidates wanted."""
 _FEWEST_CANDIDATES = 8
@@ -40,7 +40,7 @@ class HiCola(Search):
     candidates: int = Field(600, ge=_FEWEST_CANDIDATES, le=100_000)
     c_p: float | None = Field(None, gt=0)
     """Eq. 4's variance per unit of |weight|. Without it, the one that gives `perturbation_kl`."""
-    perturbation_kl: float = Field(0.05, gt=0)
+    perturbation_kl: float = Field(0.0125, gt=0)
     """Per episode."""
     beta_kl: float | None = Field(None, gt=0)
     """The KL limit per decision, of the ascent and the filter. Without it, 4 per episode."""
@@ -61,7 +61,7 @@ class HiCola(Search):
         return Proposal.of(climb.policies, validation, details=climb.details, files=files)
 
     def climb(self, task: SearchTask, log: Log) -> Climb:
-        from distsafe.search.labelling import Labeller
+        from distsafe.search.labelling import Labeller, label_members
 
         base, length = task.incumbent, log.decisions / log.episodes
         size = self.candidates * base.architecture.size
@@ -71,10 +71,12 @@ class HiCola(Search):
         kl_of, beta_kl = _kl_from(base, log, task.seed), self.beta_kl or 4 / length
         c_p = self.c_p or self._c_p_for(self.perturbation_kl / length, task, kl_of)
         cloud = self._cloud(task, c_p)
+        numbers = self._filter(cloud, kl_of, self.filter_kl or beta_kl)
         labeller = Labeller.of(base, log, task.scale, self.bound, task.delta, self.device)
-        numbers, bounds = self._label(task, labeller, cloud, self.filter_kl or beta_kl)
-        bounds = task.scale.low + task.scale.width * bounds
-        surrogate = Surrogate.fit(cloud, numbers, bounds, stream(task.seed, "surrogate"))
+        tasks = [numbers[at : at + _PER_TASK] for at in range(0, len(numbers), _PER_TASK)]
+        labels = task.executor.map(label_members, (labeller, cloud), tasks, "Bounding candidates")
+        bounds = task.scale.low + task.scale.width * np.concatenate(labels)
+        surrogate = Surrogate.fit(cloud, np.array(numbers), bounds, stream(task.seed, "surrogate"))
         stops = [*(kl for kl in EPISODE_KLS / length if kl < beta_kl), beta_kl]
         policies = list(map(base.with_parameters, self._ascend(surrogate, task, kl_of, stops)))
         details = {
@@ -98,32 +100,23 @@ class HiCola(Search):
             c_p *= float(np.clip(kl / max(found, 1e-12), 1e-3, 1e2))
         return c_p
 
-    def _label(
-        self, task: SearchTask, labeller: "Labeller", cloud: Cloud, most_kl: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers and bounds of the first members that pass the filter."""
-        from distsafe.search.labelling import label_members
-
-        labels, kept = np.empty((0, 2)), np.empty(0, dtype=np.int64)
-        job = (labeller, cloud, most_kl)
-        while len(kept) < self.candidates and len(labels) < _MOST_DRAWS * self.candidates:
-            numbers = range(len(labels), len(labels) + self.candidates - len(kept))
-            tasks = [
-                numbers[at : at + _MEMBERS_PER_TASK]
-                for at in range(0, len(numbers), _MEMBERS_PER_TASK)
-            ]
-            found = task.executor.map(label_members, job, tasks, "Bounding perturbed policies")
-            labels = np.vstack([labels, *found])
-            kept = np.flatnonzero(~np.isnan(labels[:, 1]))
-            if not len(kept):
+    def _filter(
+        self, cloud: Cloud, kl_of: Callable[[np.ndarray], float], limit: float
+    ) -> list[int]:
+        """The numbers of the first members within the KL limit."""
+        kept: list[int] = []
+        kls = []
+        for number in range(_MOST_DRAWS * self.candidates):
+            kls.append(kl_of(cloud.parameters(number)))
+            kept += [number] * (kls[-1] <= limit)
+            if len(kept) == self.candidates:
                 break
         if len(kept) < _FEWEST_CANDIDATES:
             raise InputError(
-                f"Only {len(kept)} of {len(labels)} perturbed policies were within the KL limit of "
-                f"{most_kl:.3g}; their median was {np.median(labels[:, 0]):.3g}. Lower c_p or "
-                "raise beta_kl."
+                f"Only {len(kept)} of {len(kls)} perturbed policies were within the KL limit of "
+                f"{limit:.3g}; their median was {np.median(kls):.3g}. Lower c_p or raise beta_kl."
             )
-        return kept, labels[kept, 1]
+        return kept
 
     def _ascend(
         self,

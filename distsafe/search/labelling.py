@@ -1,10 +1,9 @@
-"""The KL filter and bounds for perturbed policies: lines 9 to 12 of Hi-CoLA's Algorithm 1."""
+"""Bounds for perturbed policies: line 11 of Hi-CoLA's Algorithm 1."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from distsafe.bounds.betting import Bets, betting_bound
 from distsafe.bounds.cut import split_cut_bound
@@ -30,7 +29,6 @@ class Labeller:
     """Everything that a worker needs to bound policies near `base` on one log."""
 
     base: NetworkPolicy
-    base_outputs: np.ndarray
     blocks: Blocks
     index: np.ndarray | None
     log: Log
@@ -57,50 +55,29 @@ class Labeller:
             if not floors.any() or scale.discount < 1:
                 rest = np.maximum(returns.mean() - floors, 0)
             capped = Decisions(log.probs, log.actions, floors, rest, log.offsets, returns)
-        blocks, outputs = Blocks.of(features.distinct, device), base.forward(features, log.mask)
-        return cls(
-            base, outputs, blocks, features.index, log.unobserved(), returns, capped, bound, delta
-        )
+        blocks = Blocks.of(features.distinct, device)
+        return cls(base, blocks, features.index, log.unobserved(), returns, capped, bound, delta)
 
-    def labels(self, policies: Sequence[np.ndarray], most_kl: float = np.inf) -> np.ndarray:
-        """A row for each parameter vector: its KL per decision, and its bound or else NaN."""
-        scorer = Scorer(self.base.architecture, self.blocks)
-        is_discrete = isinstance(self.base.head, Categorical)
-        assess = self._discrete(scorer) if is_discrete else self._continuous
+    def labels(self, policies: Sequence[np.ndarray]) -> np.ndarray:
+        """The scaled bound for each parameter vector."""
+        scorer, log = Scorer(self.base.architecture, self.blocks), self.log
         index = None if self.index is None else scorer.tensor(self.index)
-        rows = []
-        for outputs in scorer.forward(policies):
-            kl, acts = assess(outputs if index is None else outputs.index_select(1, index))
-            rows.append((kl, self._bound(acts) if kl <= most_kl else np.nan))
-        return np.array(rows)
-
-    def _discrete(self, scorer: Scorer) -> Callable[[torch.Tensor], tuple[float, np.ndarray]]:
-        log = self.log
-        base = scorer.tensor(
-            self.base.head.probs(self.base_outputs).T.astype(np.float32, order="C")
-        )
-        entropy = float(torch.special.entr(base).sum())
         barred = None if log.mask is None else scorer.tensor(~log.mask.T)
-        actions = scorer.tensor(log.actions.astype(np.int64))[None]
-
-        def assess(logits: torch.Tensor) -> tuple[float, np.ndarray]:
-            # In place and by hand, this takes half the time of log_softmax over a short first axis.
-            if barred is not None:
-                logits.masked_fill_(barred, -1e30)
-            logits -= logits.amax(0)
-            cross = float(torch.linalg.vecdot(logits, base).sum())
-            taken = None if self.capped else logits.gather(0, actions)[0]
-            totals = logits.exp_().sum(0)
-            logits /= totals
-            kl = (float(totals.log_().sum()) - cross - entropy) / log.decisions
-            return kl, (logits.T if taken is None else taken - totals).cpu().numpy()
-
-        return assess
-
-    def _continuous(self, outputs: torch.Tensor) -> tuple[float, np.ndarray]:
-        head, moved = self.base.head, outputs.T.cpu().numpy()
-        kl = float(head.kl(self.base_outputs, moved).mean())
-        return kl, head.assess(moved, self.log.actions)[0]
+        actions = scorer.tensor(log.actions)[None]
+        bounds = []
+        for distinct in scorer.forward(policies):
+            outputs = distinct if index is None else distinct.index_select(1, index)
+            if isinstance(self.base.head, Categorical):
+                outputs = outputs if barred is None else outputs.masked_fill_(barred, -np.inf)
+                # In place, this takes half the time of softmax over a short first axis.
+                probs = outputs.sub_(outputs.amax(0)).exp_().div_(outputs.sum(0))
+                acts = (
+                    (probs.T if self.capped else probs.gather(0, actions)[0].log_()).cpu().numpy()
+                )
+            else:
+                acts = self.base.head.assess(outputs.T.cpu().numpy(), log.actions)[0]
+            bounds.append(self._bound(acts))
+        return np.array(bounds)
 
     def _bound(self, acts: np.ndarray) -> float:
         """From whole distributions where capped, else the logged actions' log-probabilities."""
@@ -116,6 +93,6 @@ class Labeller:
         return self.returns.mean() + betting_bound([(sample, _BETS)], self.delta)
 
 
-def label_members(job: tuple[Labeller, Cloud, float], numbers: range) -> np.ndarray:
-    labeller, cloud, most_kl = job
-    return labeller.labels([cloud.parameters(number) for number in numbers], most_kl)
+def label_members(job: tuple[Labeller, Cloud], numbers: Sequence[int]) -> np.ndarray:
+    labeller, cloud = job
+    return labeller.labels([cloud.parameters(number) for number in numbers])

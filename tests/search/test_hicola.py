@@ -28,7 +28,7 @@ def test_the_saved_surrogate_predicts_policies_that_it_never_saw(task, tmp_path)
         (surrogate.centre + surrogate.spread * rng.normal(size=len(surrogate.centre))).astype("f4")
         for _ in range(100)
     ]
-    bounds = 250 * climb.labeller.labels(nearby)[:, 1]
+    bounds = 250 * climb.labeller.labels(nearby)
     error = np.sqrt(np.mean((bounds - [surrogate.predict(p) for p in nearby]) ** 2))
     assert error < 0.8 * bounds.std()
     assert surrogate.held_out_error == pytest.approx(error, rel=0.5)
@@ -36,10 +36,10 @@ def test_the_saved_surrogate_predicts_policies_that_it_never_saw(task, tmp_path)
 
 def test_the_ascent_rises_and_stops_at_the_kl_limit(task):
     climb = HiCola(candidates=100, beta_kl=0.01).climb(task, task.log)
-    kls = climb.labeller.labels([policy.parameters for policy in climb.policies])[:, 0]
+    before, after = (p.outputs(task.log.observations) for p in (task.incumbent, climb.policies[-1]))
     predicted = [climb.surrogate.predict(policy) for policy in climb.policies]
     assert predicted == sorted(predicted)
-    assert 0.007 < kls[-1] < 0.011
+    assert 0.007 < task.incumbent.head.kl(before, after).mean() < 0.011
 
 
 def test_it_refuses_when_no_candidate_passes_the_filter(task):
