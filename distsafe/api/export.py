@@ -10,7 +10,7 @@ from distsafe.policies.onnx_graph import to_onnx
 
 
 def export(folder: str | Path, *, out: str | Path, mask: bool | None = None) -> dict[str, Any]:
-    """Write the policy as ONNX. It takes a mask if its log had one, unless `mask` says otherwise."""
+    """Write the policy as ONNX. By default it takes a mask if its log had one."""
     if Path(out).suffix.lower() != ".onnx":
         raise InputError(f"Cannot tell the format of {out}. End it in .onnx.")
     policy, certificate = load_result(Path(folder))

@@ -73,7 +73,8 @@ def describe_untested(problem: Problem, reason: str | None) -> dict[str, Any]:
 
 def episodes_needed(problem: Problem, plan: Plan, failed: Verdict | None = None) -> int | None:
     """Roughly the size of log that gives an even chance; None if no gain is in sight."""
-    factor = plan.samples_needed / max(problem.test_samples, 1)
+    # The power is below 1 because a larger log also gives the search a better candidate.
+    factor = (plan.samples_needed / max(problem.test_samples, 1)) ** 0.7
     if failed:
         # The search's forecast flatters its own pick, and the test's estimate does not.
         gain = failed.gain_estimate - problem.goal.margin

@@ -92,7 +92,7 @@ def _groupings(seen: Observations) -> Iterator[tuple[str, np.ndarray, list[str]]
         counts = np.bincount(codes, minlength=len(values))
         common = sorted(np.flatnonzero(counts), key=lambda v: (-counts[v], values[v]))[:_GROUPS]
         group = np.full(len(values), len(common))
-        group[common] = np.arange(len(common))
+        group[np.array(common, np.int64)] = np.arange(len(common))
         labels = [values[v][:_LONGEST_TEXT] or "(empty)" for v in common]
         yield name, group[codes], [*labels, "(any other)"]
     for name, numbers in zip(seen.names[:_COLUMNS_TRIED], seen.numbers.T, strict=False):

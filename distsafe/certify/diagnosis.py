@@ -126,7 +126,7 @@ def _problems(tally: _Tally) -> Iterator[str]:
 
 
 def _misfit(tally: _Tally, log: Log) -> str | None:
-    """Bernstein's inequality on each action's count, which sees small errors in either direction."""
+    """Bernstein's inequality on each action's count, which sees small errors both ways."""
     if tally.expected is None or tally.variance is None:
         return None
     misses = np.abs(tally.taken - tally.expected) - log.rounding * tally.taken.sum()
@@ -145,9 +145,9 @@ def _on_overlap(tally: _Tally, log: Log, against: str | None) -> Iterator[str]:
     decisions = tally.evidence.ratios.size
     if tally.unexplored:
         yield (
-            f"In {tally.unexplored:,} of {decisions:,} decisions some action had probability 0, and "
-            "the log says nothing about it there. Give each action a small chance, or log a mask "
-            "if it was not allowed."
+            f"In {tally.unexplored:,} of {decisions:,} decisions some action had probability 0, "
+            "and the log says nothing about it there. Give each action a small chance, or log a "
+            "mask if it was not allowed."
         )
     elif log.probs is None and against == "the uniform policy" and tally.evidence.lack_of_overlap():
         yield (
@@ -156,7 +156,7 @@ def _on_overlap(tally: _Tally, log: Log, against: str | None) -> Iterator[str]:
         )
     if few := [log.space.labels[a] for a in np.flatnonzero(tally.taken < _FEW_TAKEN)]:
         named = ", ".join(map(repr, few[:8])) + (f" and {len(few) - 8} more" if few[8:] else "")
-        yield f"Actions taken under {_FEW_TAKEN} times: {named}. Try them more often, or group them."
+        yield f"Actions taken under {_FEW_TAKEN} times: {named}. Try them more, or group them."
     if tally.rare:
         yield (
             f"{tally.rare:,} logged actions had under {_RARE:.0%} of an even chance, which makes "

@@ -40,7 +40,7 @@ class Recorded:
 
     @classmethod
     def of(cls, certificate: dict[str, Any]) -> "Recorded":
-        """Raises KeyError, TypeError or ValueError for anything that `improve` cannot have written."""
+        """Raises KeyError, TypeError or ValueError for what `improve` cannot have written."""
         stored = certificate["goal"]
         conditions = tuple(Condition(**condition) for condition in stored["conditions"])
         goal = Goal(**{**stored, "scale": ReturnScale(**stored["scale"]), "conditions": conditions})
@@ -52,7 +52,8 @@ class Recorded:
         attempt = certificate["attempt"]
         if valid != [True] * len(goal.requirements()) or attempt != max(int(attempt), 1):
             raise ValueError("its test's settings are impossible")
-        split = Split(**{k: v if v is None else float(v) for k, v in certificate["split"].items()})
+        draw, time = (certificate["split"][name] for name in ("draw", "time"))
+        split = Split(float(draw), None if time is None else float(time))
         return cls(goal, float(certificate["delta"]), split, designs, attempt)
 
 
@@ -94,7 +95,8 @@ def _compared(stated: dict[str, Any], again: dict[str, Any], width: float) -> It
     for name, value in again.items():
         floor = 1e-7 * width if name.startswith("gain") else 1e-9 * (name == "comparison")
         if name not in stated or not _agree(stated[name], value, floor):
-            yield f"The certificate's {name} is {stated.get(name)!r:.200}, and should be {value!r:.200}."
+            given = stated.get(name)
+            yield f"The certificate's {name} is {given!r:.200}, and should be {value!r:.200}."
 
 
 def _agree(stated: Any, again: Any, floor: float) -> bool:

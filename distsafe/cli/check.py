@@ -46,7 +46,8 @@ def summary(result: dict[str, Any]) -> list[str]:
     if result["weights_for"]:
         lines.append(
             f"For {result['weights_for']}, the effective sample size is "
-            f"{result['effective_sample_size']:,.0f} and the mean weight {result['mean_weight']:.3g}."
+            f"{result['effective_sample_size']:,.0f} and the mean weight "
+            f"{result['mean_weight']:.3g}."
         )
     lines += [f"Problem: {problem}" for problem in result["problems"]]
     return lines + [f"Advice: {advice}" for advice in result["advice"]]

@@ -61,7 +61,8 @@ def summary(result: dict[str, Any]) -> list[str]:
     if result["episodes_needed"]:
         lines.append(
             f"It would try for a gain of about {result['gain_forecast']:.2g}. An even chance takes "
-            f"roughly {result['episodes_needed']:,} episodes, and this log has {result['episodes']:,}."
+            f"roughly {result['episodes_needed']:,} episodes, and this log has "
+            f"{result['episodes']:,}."
         )
     else:
         lines.append(

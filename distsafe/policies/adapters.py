@@ -59,7 +59,7 @@ class _D3rlpy(Adapter):
         algorithm, impl = self.model, self.model.impl
         if impl is None:
             raise InputError(f"This {self.name} has no network yet. Fit or load it first.")
-        shaped = inputs.reshape(len(inputs), *impl.observation_shape)
+        shaped = _shaped(inputs, impl.observation_shape)
         if not self.greedy:
             return self._sampled(shaped)
         if algorithm.get_action_type().name != "DISCRETE":
@@ -101,7 +101,7 @@ class _Rllib(_Torch):
                 "any other in a function that returns each action's probability."
             )
         if isinstance(seen, spaces.Box):
-            inputs = inputs.reshape(len(inputs), *seen.shape)
+            inputs = _shaped(inputs, seen.shape)
         with _evaluating(module):
             output = module.forward_inference({"obs": _tensors(inputs, module)})
         if "actions" not in output:
@@ -113,7 +113,7 @@ class _Rllib(_Torch):
             )
         if isinstance(actions, spaces.Box):
             raise InputError(NO_DENSITY)
-        return as_array(output["actions"])[:, None] == np.arange(actions.n)
+        return as_array(output["actions"])[:, None] == np.arange(int(actions.n))
 
     def _distribution(self, parameters: Any) -> Any:
         from torch.distributions import Categorical, Normal
@@ -158,6 +158,15 @@ def as_array(value: Any) -> np.ndarray:
         value = value.detach().cpu()
         return (value.double() if value.is_floating_point() else value).numpy()
     return np.asarray(value)
+
+
+def _shaped(inputs: np.ndarray, shape: Any) -> np.ndarray:
+    if np.prod(shape) != inputs.shape[1]:
+        raise InputError(
+            f"The policy takes observations of shape {tuple(shape)}, and the log has "
+            f"{inputs.shape[1]} columns. List its own in ForeignPolicy(model, columns=[...])."
+        )
+    return inputs.reshape(len(inputs), *shape)
 
 
 def _squashed(means: Any, spreads: Any, low: Any, high: Any) -> Any:

@@ -132,7 +132,7 @@ def _matrix(answer: Any, rows: int) -> np.ndarray:
     return values
 
 
-def _require(valid: np.ndarray, values: np.ndarray, remedy: str) -> None:
+def _require(valid: np.ndarray | np.bool_, values: np.ndarray, remedy: str) -> None:
     if not valid.all():
         shown = np.array2string(values[valid.argmin()], precision=4, threshold=8)
         raise InputError(f"For one observation the policy returned {shown}. {remedy}")

@@ -186,7 +186,7 @@ class ForeignPolicy(Policy):
             if not (numbered or self.by_name or len(present) == 1):
                 raise InputError(
                     f"Nothing says in which order the policy takes the columns {present[0]!r}, "
-                    f"{present[1]!r}, ... List them in distsafe.ForeignPolicy(model, columns=[...])."
+                    f"{present[1]!r}, ... List them in ForeignPolicy(model, columns=[...])."
                 )
             names = sorted(present, key=lambda name: int(name[4:])) if numbered else present
         if not self.by_name and (text := [name for name in names if name in seen.categories]):

@@ -83,16 +83,18 @@ def _progress(groups: Groups) -> Figure:
     figure = Figure(figsize=(8, 3.7 + 0.12 * len(groups)), layout="constrained")
     by_cycle, by_episodes = figure.subplots(1, 2, sharey=True)
     keys = [("true value", "-"), ("claimed bound", "--")]
+    low, high = _plausible([run for seeds in groups.values() for run in seeds])
     for number, seeds in enumerate(groups.values()):
         style: Any = {"color": _COLOURS(number), "alpha": 1 if len(seeds) == 1 else 0.6}
         for run in seeds:
-            cycles = run["cycles"]
-            values = [run["first_value"], *(cycle["value"] for cycle in cycles)]
+            cycles, values = run["cycles"], _values(run)
             bounds = np.array([None, *(cycle.get("bound") for cycle in cycles)], dtype=float)
-            logged = [0, *(cycle["episodes_logged"] for cycle in cycles)]
-            for axes, places in ((by_cycle, range(len(values))), (by_episodes, logged)):
+            logged = np.array([0, *(cycle["episodes_logged"] for cycle in cycles)])
+            for axes, places in ((by_cycle, np.arange(len(values))), (by_episodes, logged)):
                 axes.plot(places, values, marker="o", markersize=3, **style)
-                axes.plot(places, bounds, "--", marker="_", linewidth=1.2, **style)
+                axes.plot(places, bounds.clip(low, high), "--", marker="_", linewidth=1.2, **style)
+                for beyond, edge, marker in ((bounds < low, low, "v"), (bounds > high, high, "^")):
+                    axes.plot(places[beyond], np.full(beyond.sum(), edge), marker, **style)
     by_cycle.set(xlabel="Cycle", ylabel="Mean return of a logged episode")
     by_cycle.xaxis.set_major_locator(MaxNLocator(integer=True))
     by_episodes.set(xlabel="Episodes logged")
@@ -100,6 +102,17 @@ def _progress(groups: Groups) -> Figure:
     by_episodes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     _finish(figure, [by_cycle, by_episodes], groups, keys)
     return figure
+
+
+def _values(run: Result) -> list[float]:
+    return [run["first_value"], *(cycle["value"] for cycle in run["cycles"])]
+
+
+def _plausible(runs: list[Result]) -> tuple[float, float]:
+    """A bound without a guarantee can be wild enough to flatten every other line."""
+    values = np.concatenate([_values(run) for run in runs])
+    room = max(np.ptp(values), 0.1 * np.abs(values).max())
+    return values.min() - room, values.max() + room
 
 
 def _distributions(groups: Groups, unit: str) -> Figure:

@@ -30,7 +30,7 @@ Section = tuple[str, dict[str, Any]]
 
 
 def report(folder: str | Path, *, out: str | Path | None = None) -> dict[str, Any]:
-    """Write the page for a folder from `improve`, `evaluate`, `run` or `sweep`, or of several runs."""
+    """Write the page for a folder from `improve`, `evaluate`, `run` or `sweep`, or of runs."""
     folder = Path(folder)
     out = folder / REPORT_FILE if out is None else Path(out)
     if out.suffix.lower() not in (".html", ".htm"):
