@@ -9,9 +9,11 @@ from typing import Any
 _MODULES = {
     "check": "api.check",
     "collect": "api.collect",
+    "estimate": "api.arrays",
     "evaluate": "api.evaluate",
     "export": "api.export",
     "improve": "api.improve",
+    "lower_bound": "api.arrays",
     "monitor": "api.monitor",
     "plan": "api.plan",
     "predict": "api.predict",

@@ -1,5 +1,6 @@
 """The betting bound on a mean (Waudby-Smith and Ramdas, 2024), with bets fixed beforehand."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ import numpy as np
 from distsafe.bounds.sample import Sample
 
 _TOLERANCE = 1e-9
+_LOG_RATIOS = np.arange(-5.0, 5.5, 1.0)
+_PRIOR = 1 / (1 + (_LOG_RATIOS / 2) ** 2)
+_PRIOR /= _PRIOR.sum()
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,8 @@ class Bets:
         The best bet is near sqrt(2 ln(1/delta) / size) times the mean over the standard
         deviation, so this is a wide prior on the log of that ratio, centred on `typical`.
         """
-        log_ratio = np.arange(-5.0, 5.5, 1.0)
-        odds = np.sqrt(2 * np.log(1 / delta) / max(size, 1)) * np.exp(log_ratio + typical)
-        prior = 1 / (1 + (log_ratio / 2) ** 2)
-        return cls(odds / (1 + odds), capital * prior / prior.sum())
+        odds = math.sqrt(-2 * math.log(delta) / max(size, 1)) * np.exp(_LOG_RATIOS + typical)
+        return cls(odds / (1 + odds), capital * _PRIOR)
 
 
 def betting_bound(wagers: Sequence[tuple[Sample, Bets]], delta: float) -> float:
@@ -46,13 +48,13 @@ def betting_bound(wagers: Sequence[tuple[Sample, Bets]], delta: float) -> float:
     edge = max(sample.lowest for sample, _ in wagers)
     if not wagers[0][0].size:
         return edge
-    value = max(s.lowest + s.counts @ s.excess / s.counts.sum() for s, _ in wagers)
+    value = max(_first_guess(sample, edge, delta) for sample, _ in wagers)
     bound = edge
     for _ in range(200):
         if value - edge < 1e-12:
             break
         log_wealth, slope = _log_wealth(wagers, value)
-        surplus = log_wealth + np.log(delta)
+        surplus = log_wealth + math.log(delta)
         step = surplus / max(-slope, 1e-300)
         if surplus >= 0:
             bound = value
@@ -65,7 +67,22 @@ def betting_bound(wagers: Sequence[tuple[Sample, Bets]], delta: float) -> float:
 
 def log_growth(excess: np.ndarray, fractions: np.ndarray, stake: float) -> np.ndarray:
     """What each outcome adds to each bet's log-wealth, against a mean excess of `stake`."""
-    return np.log1p(np.multiply.outer(fractions, excess / stake - 1))
+    return np.log(_factors(excess, fractions, stake))
+
+
+def _factors(excess: np.ndarray, fractions: np.ndarray, stake: float) -> np.ndarray:
+    factors = np.multiply.outer(fractions / stake, excess)
+    factors += (1 - fractions)[:, None]
+    return factors
+
+
+def _first_guess(sample: Sample, edge: float, delta: float) -> float:
+    """Near where a normal sample's bound would be. It only saves steps."""
+    mean = sample.counts @ sample.excess / sample.total
+    deviations = sample.excess - mean
+    error = math.sqrt(sample.counts @ deviations**2) / sample.total
+    mean += sample.lowest
+    return max(mean - math.sqrt(3 - 2 * math.log(delta)) * error, (mean + edge) / 2)
 
 
 def _log_wealth(wagers: Sequence[tuple[Sample, Bets]], value: float) -> tuple[float, float]:
@@ -73,10 +90,10 @@ def _log_wealth(wagers: Sequence[tuple[Sample, Bets]], value: float) -> tuple[fl
     logs, slopes = [], []
     for sample, bets in wagers:
         stake = value - sample.lowest
-        growth = log_growth(sample.excess, bets.fractions, stake)
-        logs.append(np.log(bets.capital) + growth @ sample.counts)
-        kept = (1 - bets.fractions) * (np.exp(-growth) @ sample.counts)
-        slopes.append((kept - sample.counts.sum()) / stake)
+        factors = _factors(sample.excess, bets.fractions, stake)
+        logs.append(np.log(bets.capital) + np.log(factors) @ sample.counts)
+        kept = (1 - bets.fractions) * (np.reciprocal(factors, out=factors) @ sample.counts)
+        slopes.append((kept - sample.total) / stake)
     each = np.concatenate(logs)
     total = np.logaddexp.reduce(each)
     return float(total), float(np.exp(each - total) @ np.concatenate(slopes))

@@ -18,11 +18,16 @@ def lower_bound(
 ) -> float:
     """A lower bound at confidence 1 - delta on the mean of outcomes that are at least `lowest`."""
     if name == "betting":
-        sample = Sample.of(outcomes, lowest).condensed()
-        return betting_bound([(sample, Bets.spread(sample.size, delta))], delta)
+        return spread_bound(outcomes, delta, lowest)
     if name == "t":
         return max(t_bound(Moments.of(outcomes), delta), lowest)
     randomised = {"cut": split_cut_bound, "gaffke": gaffke_bound, "bca": bca_bound}
     if name not in randomised:
         raise unknown_name("bound", name, NAMES)
     return lowest + randomised[name](excess_over(outcomes, lowest), delta, rng)
+
+
+def spread_bound(outcomes: np.ndarray, delta: float, lowest: float = 0.0) -> float:
+    """The betting bound with the prior that knows nothing of the outcomes."""
+    sample = Sample.of(outcomes, lowest).condensed()
+    return betting_bound([(sample, Bets.spread(sample.size, delta))], delta)

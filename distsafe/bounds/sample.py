@@ -1,12 +1,16 @@
 """Samples and their moments, in forms that merge across pieces of a long log."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 EXACT_SIZE = 4096
-_DROPPED_BITS = 42  # Leaves 1,024 grid points between one power of two and the next.
-_SMALLEST, _LARGEST = 2.0**-40, 2.0**40
+_DROPPED_BITS = 46  # Leaves 64 cells between one power of two and the next.
+_LARGEST = 2.0**40
+_FIRST_CELL, _LAST_CELL = np.array([1 / _LARGEST, _LARGEST]).view(np.int64) >> _DROPPED_BITS
+_EDGES = (np.arange(_FIRST_CELL, _LAST_CELL + 1) << _DROPPED_BITS).view(np.float64)
+_EDGES[0] = 0.0
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,13 @@ class Sample:
     def of(cls, outcomes: np.ndarray, lowest: float = 0.0) -> "Sample":
         return cls(excess_over(outcomes, lowest), np.ones(len(outcomes)), lowest)
 
+    @cached_property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
     @property
     def size(self) -> int:
-        return round(self.counts.sum())
+        return round(self.total)
 
     def __add__(self, other: "Sample") -> "Sample":
         excess = np.concatenate([self.excess, other.excess])
@@ -32,24 +40,30 @@ class Sample:
     def condensed(self) -> "Sample":
         """A bounded-size stand-in whose betting bound is never higher.
 
-        Each value is shared between its two neighbours on a grid, keeping its mean. The log of
-        the wealth is concave in each value, so this can only lower it.
+        The values in each cell of a grid become two, the cell's lower edge and one more, with the
+        same count, mean and variance. The log of the wealth has a positive third derivative in a
+        value, so from the edge up it lies above the parabola that meets it there and touches it at
+        the other value. That parabola has the same sum before and after.
         """
         if len(self.excess) <= EXACT_SIZE:
             return self
-        kept = self.excess >= _SMALLEST
-        bits = np.minimum(self.excess[kept], _LARGEST).view(np.int64)
-        counts = self.counts[kept]
-        zeros = self.counts.sum() - counts.sum() if not kept.all() else 0.0
+        bits = self.excess.clip(0, _LARGEST).view(np.int64)
         cells = bits >> _DROPPED_BITS
-        first = cells.min() if len(cells) else 0
-        cells -= first
-        upper = counts * (bits & (2**_DROPPED_BITS - 1)) / 2**_DROPPED_BITS
-        moved_up = np.bincount(cells, upper)
-        totals = np.append(np.bincount(cells, counts) - moved_up, 0) + np.append(0, moved_up)
-        used = np.flatnonzero(totals > 0)
-        grid = ((used + first) << _DROPPED_BITS).view(np.float64)
-        return Sample(np.append(0.0, grid), np.append(zeros, totals[used]), self.lowest)
+        # Cell 0 starts at 0, and takes all that is too small to matter.
+        cells -= _FIRST_CELL
+        cells.clip(0, len(_EDGES) - 1, out=cells)
+        above = bits.view(np.float64)
+        above -= _EDGES.take(cells)
+        weighted = above * self.counts
+        counts, sums = np.bincount(cells, self.counts), np.bincount(cells, weighted)
+        squares = np.bincount(cells, np.multiply(weighted, above, out=weighted))
+        edges, spread = _EDGES[: len(counts)], squares > 0
+        gaps = squares[spread] / sums[spread]
+        raised = np.minimum(sums[spread] / gaps, counts[spread])
+        counts[spread] -= raised
+        used = counts > 0
+        excess = np.concatenate([edges[used], edges[spread] + gaps])
+        return Sample(excess, np.concatenate([counts[used], raised]), self.lowest)
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,7 @@ class Moments:
 def excess_over(outcomes: np.ndarray, lowest: float) -> np.ndarray:
     """`outcomes - lowest`, refusing values that would void a bound."""
     excess = np.asarray(outcomes, dtype=np.float64) - lowest
-    if len(excess) and not excess.min() >= -1e-9 * (1 + abs(lowest)):
-        raise ValueError(f"An outcome of {excess.min() + lowest} is below the lowest, {lowest}.")
-    return np.maximum(excess, 0.0, out=excess)
+    least = excess.min(initial=0.0)
+    if not least >= -1e-9 * (1 + abs(lowest)):
+        raise ValueError(f"An outcome of {least + lowest} is below the lowest, {lowest}.")
+    return np.maximum(excess, 0.0, out=excess) if least < 0 else excess

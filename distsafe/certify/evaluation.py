@@ -101,6 +101,11 @@ class _Reader:
             [weighed.outcomes(side, centre, cap, 1.0) for centre, cap in designs]
             for side in (quantity, quantity.flipped())
         )
+        never_loses = self.scale.min_reward is not None and self.scale.min_reward >= 0
+        if never_loses and len(designs) == 1 and self.bound == "betting":
+            # Rewards are at least 0, so each can take only the weight of the decisions up to it.
+            earned = (self._per_decision(weighed) - self.scale.low) / self.scale.width
+            value.append(replace(value[0], values=earned, lowest=self.scale.scaled(0.0)))
         return [value, shortfall, [found.less(returns) for found in value]]
 
     def _kept(self, found: Outcomes) -> Sample | list[np.ndarray]:
@@ -171,15 +176,13 @@ def evaluate(
 def _bound(name: str, side: tuple, lowest: float, delta: float, rng: np.random.Generator) -> float:
     if name != "betting":
         return named.lower_bound(name, np.concatenate(side[0]), delta, rng, lowest)
-    capped = len(side) - 1
-    capitals = [PLAIN_CAPITAL, *[(1 - PLAIN_CAPITAL) / capped] * capped] if capped else [1.0]
+    others = len(side) - 1
+    capitals = [PLAIN_CAPITAL, *[(1 - PLAIN_CAPITAL) / others] * others] if others else [1.0]
+    # A baseline, or pairing with the logger's return, leaves little noise beside the range.
+    plain = 2.0 if lowest < 0 else 0.0
+    typicals = [plain, *[4.0 if others == len(CAPPED_DESIGNS) else plain] * others]
     wagers = [
-        (sample, Bets.spread(sample.size, delta, capital, _typical(sample, side[0])))
-        for sample, capital in zip(side, capitals, strict=True)
+        (sample, Bets.spread(sample.size, delta, capital, typical))
+        for sample, capital, typical in zip(side, capitals, typicals, strict=True)
     ]
     return betting_bound(wagers, delta)
-
-
-def _typical(sample: Sample, plain: Sample) -> float:
-    """A baseline, or pairing with the logger's return, leaves little noise beside the range."""
-    return 4.0 if sample is not plain else 2.0 if plain.lowest < 0 else 0.0

@@ -26,18 +26,26 @@ class PropensityEvidence:
 
     @classmethod
     def of(cls, log: Log, logp: np.ndarray | None = None) -> "PropensityEvidence":
-        inverse = 1 / (np.exp(np.maximum(log.logp, -100)) + log.rounding)
-        ratios = np.ones(log.decisions) if logp is None else np.exp(np.minimum(logp, 100)) * inverse
+        inverse = 1 / (np.exp(log.logp.clip(-100, np.inf)) + log.rounding)
+        ratios = (
+            np.ones(log.decisions) if logp is None else np.exp(logp.clip(-np.inf, 100)) * inverse
+        )
         count = len(log.space.labels)
-        # Each action is rare among many, so its bets shrink to match.
-        bets = _BETS * 2 / max(count, 2)
-        log_wealth = np.zeros((len(_BETS), count + 1))
-        for row, (bet, action_bet) in enumerate(zip(_BETS, bets, strict=True)):
-            log_wealth[row, -1] = np.log1p(bet * (ratios - 1)).sum()
+        log_wealth, scratch = np.zeros((len(_BETS), count + 1)), np.empty(log.decisions)
+
+        def wins(bet: float, payoffs: np.ndarray) -> np.ndarray:
+            """What each decision adds to the log-wealth, beyond the loss of the whole stake."""
+            return np.log1p(np.multiply(payoffs, bet / (1 - bet), out=scratch), out=scratch)
+
+        for row, bet in enumerate(_BETS):
+            log_wealth[row, -1] = wins(bet, ratios).sum() + log.decisions * np.log1p(-bet)
             if count:
-                wins = np.log1p(action_bet / (1 - action_bet) * inverse)
-                losses = log.decisions * np.log1p(-action_bet)
-                log_wealth[row, :-1] = np.bincount(log.actions, wins, count) + losses
+                # Each action is rare among many, so its bets shrink to match.
+                small = bet * 2 / max(count, 2)
+                losses = log.decisions * np.log1p(-small)
+                log_wealth[row, :-1] = (
+                    np.bincount(log.actions, wins(small, inverse), count) + losses
+                )
         certain = int(np.count_nonzero(log.logp > -1e-9)) if count else 0
         return cls(log_wealth, Moments.of(ratios), certain)
 

@@ -9,7 +9,7 @@ from distsafe.errors import InputError
 from distsafe.estimators.outcomes import running_sums
 from distsafe.logs.log import Log
 
-_SLACK = 1e-6  # Of the range: sums of single-precision rewards miss its ends by about this.
+RANGE_SLACK = 1e-6  # Of the range: sums of single-precision rewards miss its ends by about this.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class ReturnScale:
         self._check_rewards(log)
         totals = log.per_episode(self.discounted(log))
         returns = (totals - self.low) / self.width
-        outside = ~((returns >= -_SLACK) & (returns <= 1 + _SLACK))
+        outside = ~((returns >= -RANGE_SLACK) & (returns <= 1 + RANGE_SLACK))
         if outside.any():
             episode = int(outside.argmax())
             raise InputError(
@@ -76,7 +76,7 @@ class ReturnScale:
         if self.min_reward is None or not log.decisions:
             return
         row = int(log.rewards.argmin())
-        if log.rewards[row] < self.min_reward - _SLACK * abs(self.min_reward):
+        if log.rewards[row] < self.min_reward - RANGE_SLACK * abs(self.min_reward):
             episode = int(np.searchsorted(log.offsets, row, side="right")) - 1
             raise InputError(
                 f"Episode {log.name_of(episode)} has a reward of {log.rewards[row]:g}, below the "

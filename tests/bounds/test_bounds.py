@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from distsafe.bounds import cvar
-from distsafe.bounds.betting import Bets, betting_bound
+from distsafe.bounds.betting import Bets, betting_bound, log_growth
 from distsafe.bounds.cut import cut_bound
 from distsafe.bounds.named import GUARANTEED, lower_bound
 from distsafe.bounds.sample import Moments, Sample
@@ -119,3 +119,14 @@ def test_empirical_cvar_splits_the_boundary_value():
     assert cvar.empirical_cvar(np.array([4.0, 1, 2, 3]), 0.375) == pytest.approx(
         (1 + 0.5 * 2) / 1.5
     )
+
+
+@pytest.mark.parametrize("spread", [0, 1e-9, 1e-3, 0.05, 3])
+def test_condensing_keeps_two_moments_and_raises_no_wealth(spread):
+    whole = Sample.of(np.random.default_rng(1).lognormal(0.1, spread, 5000))
+    samples, fractions = (whole, whole.condensed()), np.array([0.001, 0.5, 0.999])
+    for power in range(3):
+        before, after = (sample.counts @ sample.excess**power for sample in samples)
+        assert after == pytest.approx(before, rel=1e-10)
+    before, after = (log_growth(s.excess, fractions, 0.9) @ s.counts for s in samples)
+    assert (after <= before + 1e-9).all()
