@@ -20,7 +20,6 @@ class PrintedSettings(DeploymentSettings, HiCola):
     bound: Literal["betting", "cut"] = "cut"
     least_weight: float = Field(0.0, ge=0)
     opposite_pairs: bool = False
-    alpha: float | None = Field(5e-5, gt=0)
 
 
 class PrintedLoop(Deployment):

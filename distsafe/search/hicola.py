@@ -50,8 +50,8 @@ class HiCola(Search):
     least_weight: float = Field(1.0, ge=0)
     """Smaller weights are perturbed as if they were this large. At 0, a weight at 0 never moves."""
     opposite_pairs: bool = True
-    alpha: float | None = Field(None, gt=0)
-    """Eq. 5's rate. Without it, the ascent is in units of each weight's perturbation."""
+    alpha: float = Field(5e-5, gt=0)
+    """Eq. 5's rate."""
     device: Literal["cpu", "cuda"] = "cpu"
 
     def propose(self, task: SearchTask) -> Proposal:
@@ -129,20 +129,12 @@ class HiCola(Search):
 
         Updates are taken many at a time, as many as keep the gradient nearly unchanged.
         """
-        parameters, rate = surrogate.centre, self.alpha or 1e-3 / surrogate.label_spread
-        metric = 1 / task.scale.width if self.alpha else surrogate.spread**2
-        reached, updates = 0.0, 1.0
+        parameters, reached, updates = surrogate.centre, 0.0, 1.0
         for stop in stops:
             for _ in range(200):
                 shortfall = max(1 - task.scale.scaled(surrogate.predict(parameters)), 0)
-                update = (
-                    rate
-                    * 2
-                    * (shortfall if self.alpha else 1)
-                    * metric
-                    * surrogate.slope(parameters)
-                )
-                moved = parameters + np.float32(updates) * update
+                rate = updates * self.alpha * 2 * shortfall / task.scale.width
+                moved = parameters + np.float32(rate) * surrogate.slope(parameters)
                 kl = kl_of(moved)
                 too_fast = kl**0.5 - reached**0.5 > 0.1 * stop**0.5
                 if too_fast and updates > 1:

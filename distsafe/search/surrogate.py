@@ -76,8 +76,9 @@ class Surrogate:
         return cls(**{**body, **arrays, "architecture": Architecture.parse(body["architecture"])})
 
     @property
-    def _precision(self) -> np.ndarray:
-        return np.divide(1, self.spread, out=np.zeros_like(self.spread), where=self.spread > 0)
+    def _precision(self) -> float:
+        """One scale for all weights. Its own would make a weight near 0 look all-important."""
+        return 1 / max(float(np.sqrt(np.mean(self.spread**2))), 1e-12)
 
     def _standardised(self, policies: np.ndarray) -> np.ndarray:
         return ((policies - self.centre) * self._precision).astype(np.float32)
