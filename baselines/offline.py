@@ -3,6 +3,7 @@
 import io
 from abc import abstractmethod
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -62,6 +63,7 @@ class _Offline(Baseline):
             return Learned(policy, {"largest_action_error": float(error)})
         chosen = box.decode(theirs) if box else theirs
         agreement = policy.probs(seen)[np.arange(len(seen)), chosen].mean()
+        policy = replace(policy, needs_mask=log.mask is not None)
         return Learned(policy, {"agreement": float(agreement)})
 
     def _train(

@@ -33,7 +33,7 @@ class Spibb(Baseline):
         probs = _iterate(model, logger, trusted, gamma)[states]
         policy = clone(replace(log, probs=probs, logp=logp_of(probs, log.actions)), seed)
         # Exact for one state column. A network stands in where several columns name the state.
-        agreement = np.minimum(policy.probs(log.observations), probs).sum(axis=1).mean()
+        agreement = np.minimum(policy.probs(log.observations, log.mask), probs).sum(axis=1).mean()
         return Learned(policy, {"agreement": float(agreement), "trusted_pairs": int(trusted.sum())})
 
 

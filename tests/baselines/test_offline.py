@@ -59,3 +59,8 @@ def test_loading_d3rlpy_prints_nothing():
     command = [sys.executable, "-c", "import distsafe_baselines.offline"]
     finished = subprocess.run(command, capture_output=True, check=True)
     assert (finished.stdout, finished.stderr) == (b"", b"")
+
+
+def test_a_policy_learned_under_a_mask_asks_for_one(tmp_path):
+    distsafe.run("cql", "inventory", tmp_path, episodes=100, **BRIEF | {"steps": 5})
+    assert load_policy(tmp_path)[0].needs_mask
