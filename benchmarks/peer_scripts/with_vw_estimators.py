@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from answering import answer
-from estimators.bandits import clopper_pearson, cressieread, cs, gaussian, ips, snips
+from estimators.bandits import clopper_pearson, cressieread, cs, ips, snips
 
 
 def examples(log):
@@ -27,7 +27,7 @@ def estimate(module, log):
 
 def lower_bound(module, log):
     """Its intervals are two-sided, with half of alpha on each side."""
-    rows, options = examples(log), {} if module is gaussian else {"rmin": 0, "rmax": log["high"]}
+    rows, options = examples(log), {"rmin": 0, "rmax": log["high"]}
     return lambda: fed(module.Interval(**options), rows).get(alpha=2 * log["delta"])[0]
 
 
@@ -36,7 +36,6 @@ answer(
         "estimate": partial(estimate, ips),
         "weighted_estimate": partial(estimate, snips),
         "cs": partial(lower_bound, cs),
-        "gaussian": partial(lower_bound, gaussian),
         "cressieread": partial(lower_bound, cressieread),
         "clopper_pearson": partial(lower_bound, clopper_pearson),
     }
