@@ -40,7 +40,7 @@ Job = tuple[list[Any], dict[str, Any]]
 
 
 def prepared(folder: Path, rows: int) -> dict[str, Job]:
-    """Each function's arguments, on a log with eight observations and the result of improving it."""
+    """Arguments for each function: a log with eight observations, and its improved policy."""
     log, result, rng = folder / f"{rows}.parquet", folder / str(rows), stream(0, "interfaces", rows)
     columns = Bandit.of_means(np.full(3, 1 / 3), 0.2 + 0.6 * np.eye(3)).columns(rows, rng)
     columns |= {f"obs_{number}": rng.normal(size=rows) for number in range(7)}

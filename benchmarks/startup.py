@@ -1,5 +1,6 @@
 """Small commands against the bare import of the libraries that they need."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -41,8 +42,11 @@ def measure() -> list[dict]:
 
         def python(*arguments: str) -> str:
             command = [sys.executable, *arguments]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-            return done.stderr
+            # An installed package has its bytecode, as the libraries do.
+            variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+            return subprocess.check_output(
+                command, cwd=folder, env=variables, stderr=subprocess.STDOUT, text=True
+            )
 
         for name, (arguments, libraries) in CASES.items():
             ours = ["-m", "distsafe", *arguments.split()]

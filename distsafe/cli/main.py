@@ -1,5 +1,7 @@
 """The `distsafe` command."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -46,6 +48,8 @@ for command in (
 
 
 def main() -> None:
+    # Python's last sweep over numba's objects would take a tenth of a small command's time.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="distsafe")
     except (InputError, OSError) as error:
