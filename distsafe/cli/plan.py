@@ -58,10 +58,10 @@ def summary(result: dict[str, Any]) -> list[str]:
     percent = 5 * round(20 * result["chance"])
     chance = {0: "under 5%", 100: "over 95%"}.get(percent, f"about {percent}%")
     lines = [f"The chance that `improve` certifies with these settings is {chance}."]
-    if result["episodes_needed"]:
+    if needed := result["episodes_needed"]:
         lines.append(
             f"It would try for a gain of about {result['gain_forecast']:.2g}. An even chance takes "
-            f"roughly {result['episodes_needed']:,} episodes, and this log has "
+            f"roughly {needed:,} episodes (it may well be half or twice that), and this log has "
             f"{result['episodes']:,}."
         )
     else:
