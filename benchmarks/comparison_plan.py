@@ -1,5 +1,6 @@
 """The runs that the comparison is made of."""
 
+import time
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -40,14 +41,23 @@ class Row:
         """Starts the run, resumes it or reads its result."""
         algorithm, settings = METHODS[self.method]
         out = self._folder(root, seed)
-        return distsafe.run(algorithm, self.scenario, out, seed, episodes=self.budget, **settings)
+        timing, start = out / "cpu.json", time.process_time()
+        distsafe.run(algorithm, self.scenario, out, seed, episodes=self.budget, **settings)
+        if not timing.exists():
+            storage.write_json(timing, "timing", 1, {"seconds": time.process_time() - start})
+        return _read(out)
 
     def finished(self, root: Path) -> list[dict[str, Any]]:
-        files = sorted(self._folder(root, 0).parent.glob("seed-*/result.json"))
-        return [storage.read_json(file, "run", 1) for file in files]
+        return [_read(f.parent) for f in sorted(self._folder(root, 0).parent.glob("*/cpu.json"))]
 
     def _folder(self, root: Path, seed: int) -> Path:
         return root / self.scenario / str(self.budget) / self.method / f"seed-{seed}"
+
+
+def _read(out: Path) -> dict[str, Any]:
+    """With processor seconds, which other runs on the machine disturb less than the clock's."""
+    result = storage.read_json(out / "result.json", "run", 1)
+    return result | storage.read_json(out / "cpu.json", "timing", 1)
 
 
 ROWS = (

@@ -19,7 +19,7 @@ _SMALLEST_CYCLE = 2500
 """Below about this many episodes a test seldom passes, so a small budget makes fewer cycles."""
 _SMALLEST_BATCH = 6
 _GOOD_CHANCE, _POOR_CHANCE = 0.8, 0.4
-_REMEMBERED_DECISIONS = 1_000_000
+_REMEMBERED_DECISIONS = 400_000
 
 
 class LoopSettings(DeploymentSettings):
