@@ -86,6 +86,9 @@ class LoggingPolicy:
         for name in others:
             serving.require_free(name)
         with self._journal.transaction():
+            for column in self._journal.settle("observation columns", []) if others else ():
+                if (name := column.rpartition(" (")[0]) in others:
+                    raise InputError(f"{name!r} is an observation. Give the extra another name.")
             self._require_as_before("extras", sorted(others))
             self._journal.add_reward(episode, serving.number(reward, "reward"), others)
             if terminated or truncated:

@@ -30,9 +30,7 @@ def about_policy(known: KnownPolicy | None, role: str) -> list[str]:
         count = len(policy.space.labels)
         return [f"The {role} is uniform over {count} actions. If there are more, give --actions."]
     if known and known.searches:
-        if all(search.is_distinctive for search in known.searches):
-            return []
-        return [f"No episode that the {role} was searched on is in this log under another id."]
+        return [f"Episodes that the {role} was searched on have not been renumbered or rewritten."]
     found = [f"The {role} was not trained, tuned or chosen on this log. Nothing checks that."]
     if isinstance(policy, ForeignPolicy):
         found.append(f"The {role} {policy.manner}, among the actions allowed.")

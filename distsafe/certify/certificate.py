@@ -13,6 +13,7 @@ from distsafe.certify.ledger import share_of_delta
 from distsafe.certify.planning import Plan
 from distsafe.certify.problem import Problem
 from distsafe.certify.safety_test import Evidence, Verdict
+from distsafe.figures import rounded_down
 
 
 def describe(
@@ -97,7 +98,7 @@ def _claim(problem: Problem, verdict: Verdict) -> str:
     per = "" if problem.search.units is None else ", averaged over units,"
     sentences = [
         f"With {100 * (1 - problem.delta):.12g}% confidence, the new policy's {_measure(goal)}{per} "
-        f"exceeds that of {rival} by at least {_rounded_down(verdict.gain_lower_bound)}."
+        f"exceeds that of {rival} by at least {rounded_down(verdict.gain_lower_bound)}."
     ]
     if goal.floor is not None:
         sentences.append(
@@ -118,8 +119,3 @@ def _measure(goal: Goal) -> str:
     if goal.cvar:
         return f"mean {kind} over the worst {100 * goal.cvar:g}% of episodes (CVaR)"
     return f"mean {kind} per episode"
-
-
-def _rounded_down(bound: float) -> str:
-    unit = 10.0 ** (math.floor(math.log10(abs(bound) or 1)) - 2)
-    return f"{math.floor(bound / unit) * unit:.3g}"

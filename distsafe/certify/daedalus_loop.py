@@ -48,7 +48,7 @@ class DaedalusLoop(Deployment):
 
     guaranteed = True
     promise = (
-        "With probability 1 - delta, every deployed policy has a mean return per logged episode "
+        "With probability 1 - delta, every new policy has a mean return per logged episode "
         "above the floor, and an estimated floor is at least the first policy's. A policy may be "
         "worse than its predecessor."
     )

@@ -13,9 +13,10 @@ from distsafe.errors import InputError
 from distsafe.logs.arrays import to_numpy
 from distsafe.logs.hashing import mix
 from distsafe.logs.log import Log
+from distsafe.logs.observations import Observations
 
 SKETCH_SIZE = 4096
-_TALLIES = ("situations", "outcomes", "wholes")
+_TALLIES = ("origins", "situations", "outcomes", "wholes")
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ class Tally:
     def recurs_in(self, other: "Tally") -> bool:
         """Whether more of our one-off episodes are in `other` than chance explains."""
         _, ours, theirs = self._aligned(other)
-        single, double = np.sum(ours == 1), np.sum(ours == 2)
+        single, double = np.sum(self.counts == 1), np.sum(self.counts == 2)
         if not single:
             return False
         # Good and Turing: the pairs tell how often a one-off recurs in as many fresh episodes.
         rate = 2 * (double + 3 * np.sqrt(double) + 1) / single
-        by_chance = single * -np.expm1(-rate * other.episodes[0] / self.episodes[0])
+        by_chance = np.sum(ours == 1) * -np.expm1(-rate * other.episodes[0] / self.episodes[0])
         return bool(np.count_nonzero(theirs[ours == 1]) > by_chance + 4 * np.sqrt(by_chance))
 
     def resembles(self, other: "Tally") -> bool:
@@ -90,19 +91,23 @@ class Sketch:
     keys: np.ndarray
     moves: np.ndarray
     """For each key, a hash of the episode's actions."""
+    origins: Tally
+    """Of first observations. Independent logs may share them, so they are no sign of overlap."""
     situations: Tally
-    """Of observations and actions, which survive new ids and new rewards."""
+    """Of observations, actions and their probabilities, which survive new ids and rewards."""
     outcomes: Tally
     """Of actions, their probabilities and rewards, which survive other observation columns."""
     wholes: Tally
 
     @classmethod
     def of(cls, log: Log, columns: Sequence[str], size: int | None = SKETCH_SIZE) -> "Sketch":
-        """A `size` of None keeps every key and situation."""
+        """A `size` of None keeps every key and origin."""
         order, moves = np.argsort(log.keys)[:size], _moves(log)
-        seen = situations(log, columns)
+        seen = _observed(log.observations, columns)
+        acted = log.per_episode(mix(mix(moves + seen) + _bits(log.logp)))
         outcomes = log.per_episode(mix(mix(moves + _bits(log.rewards)) + _bits(log.logp)))
-        tallies = Tally.of(seen, size), Tally.of(outcomes), Tally.of(mix(seen) + outcomes)
+        first = Tally.of(seen[log.offsets[:-1]], size)
+        tallies = first, Tally.of(acted), Tally.of(outcomes), Tally.of(mix(acted) + outcomes)
         return cls(log.keys[order], log.per_episode(moves)[order], *tallies)
 
     @classmethod
@@ -126,7 +131,9 @@ class Sketch:
     def __add__(self, other: "Sketch") -> "Sketch":
         keys, moves = np.append(self.keys, other.keys), np.append(self.moves, other.moves)
         order = np.argsort(keys)[:SKETCH_SIZE]
-        return Sketch(keys[order], moves[order], *(a + b for a, b in self._pairs(other)))
+        return Sketch(
+            keys[order], moves[order], *(getattr(self, k) + getattr(other, k) for k in _TALLIES)
+        )
 
     def keeps_ids_in(self, other: "Sketch") -> bool:
         """Whether every id that both have names the same episode, and was not just used again."""
@@ -148,12 +155,16 @@ class Sketch:
         return self.moves[ours], other.moves[theirs]
 
     def _pairs(self, other: "Sketch") -> list[tuple[Tally, Tally]]:
-        return [(getattr(self, kind), getattr(other, kind)) for kind in _TALLIES]
+        return [(getattr(self, kind), getattr(other, kind)) for kind in _TALLIES[1:]]
 
 
-def situations(log: Log, columns: Sequence[str]) -> np.ndarray:
-    """For each episode, a hash of its actions and of these observation columns."""
-    rows, seen = _moves(log), log.observations
+def origins(log: Log, columns: Sequence[str]) -> np.ndarray:
+    """For each episode, a hash of these columns as they were before its first action."""
+    return _observed(log.observations.take(log.offsets[:-1]), columns)
+
+
+def _observed(seen: Observations, columns: Sequence[str]) -> np.ndarray:
+    rows = np.zeros(len(seen), dtype=np.uint64)
     for name in sorted(columns):
         if name in seen.categories:
             text = seen.categories[name]
@@ -163,14 +174,14 @@ def situations(log: Log, columns: Sequence[str]) -> np.ndarray:
         else:
             continue
         rows = (rows ^ (rows >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + values
-    return log.per_episode(mix(rows))
+    return mix(rows)
 
 
 def digest(log: Log) -> str:
     """SHA-256 of everything that a test reads."""
     seen = log.observations
     arrays = [log.offsets, log.keys, log.actions, log.rewards, log.logp, seen.numbers]
-    arrays += [situations(log, list(seen.categories)), *log.extras.values()]
+    arrays += [_observed(seen, list(seen.categories)), *log.extras.values()]
     optional = (log.probs, log.mask, log.units, log.start_times)
     sha = hashlib.sha256(repr((log.space, seen.names)).encode())
     for array in (*arrays, *(array for array in optional if array is not None)):

@@ -52,6 +52,11 @@ def _warnings(deployed: Arrivals, returns: np.ndarray, against: Arrivals | float
         )
     if len(returns) >= 20 and steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
         yield "The returns look sorted. The alarm holds only for the order in which episodes began."
+    if isinstance(against, Arrivals) and not against.finished.all():
+        yield (
+            f"{np.sum(~against.finished):,} of the baseline's episodes have no end mark and count "
+            "as the lowest return, which lowers the level and delays an alarm. Mark their ends."
+        )
     if log.units is not None:
         yield "Only each unit's first episode counts, since its others are not independent of it."
     if isinstance(against, Arrivals) and (log.units is None) != (against.log.units is None):

@@ -21,14 +21,14 @@ from distsafe.policies.policy import Policy
 @dataclass(frozen=True)
 class Searched:
     episodes: Sketch
-    """With every key and situation of one search."""
+    """With every key and origin of one search."""
     log: Sketch
     """Of the whole log that they came from."""
 
     @property
     def is_distinctive(self) -> bool:
         """Whether each episode can be recognised under another id."""
-        return bool(self.episodes.situations.counts.max() == 1)
+        return bool(self.episodes.origins.counts.max() == 1)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Familiar:
     """The episodes of a log that a policy was searched on."""
 
     keys: Sequence[np.ndarray] = ()
-    situations: Sequence[np.ndarray] = ()
+    origins: Sequence[np.ndarray] = ()
     columns: Sequence[str] = ()
 
     @classmethod
@@ -79,14 +79,14 @@ class Familiar:
             return cls()
         sketch = partial(Sketch.of, columns=known.columns)
         found = summed(sketch, source, executor, "Recognising episodes")
-        keys, situations = [], []
+        keys, origins = [], []
         for search in known.searches:
             searched = search.episodes
             same_ids = searched.keeps_ids_in(found)
-            # Situations that also occur by chance are not left out: that could select on outcomes.
-            recognised = search.is_distinctive and searched.situations.recurs_in(found.situations)
+            # Only what was known before the first action may decide, or the rest would be biased.
+            recognised = search.is_distinctive and searched.origins.recurs_in(found.origins)
             keys += [searched.keys] * same_ids
-            situations += [searched.situations.hashes] * recognised
+            origins += [searched.origins.hashes] * recognised
             if not (same_ids or recognised) and (
                 searched.overlaps(found) or search.log.resembles(found)
             ):
@@ -94,16 +94,16 @@ class Familiar:
                     "This log holds episodes that the policy was searched on, under other ids or "
                     "row numbers, so they cannot be left out. Use the log as it was, or a new one."
                 )
-        return cls(keys, situations, known.columns)
+        return cls(keys, origins, known.columns)
 
     def mask(self, log: Log) -> np.ndarray:
         """True for each familiar episode, and for the rest of its unit."""
         familiar = np.zeros(log.episodes, dtype=bool)
         if self.keys:
             familiar |= np.isin(log.keys, np.concatenate(self.keys))
-        if self.situations:
+        if self.origins:
             familiar |= np.isin(
-                fingerprints.situations(log, self.columns), np.concatenate(self.situations)
+                fingerprints.origins(log, self.columns), np.concatenate(self.origins)
             )
         if log.units is not None and familiar.any():
             return np.isin(log.units, log.units[familiar])

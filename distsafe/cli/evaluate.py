@@ -7,6 +7,7 @@ from typer import Option
 
 import distsafe
 from distsafe.cli import common
+from distsafe.figures import rounded_down, rounded_up
 
 
 def evaluate(
@@ -57,8 +58,9 @@ def summary(result: dict[str, Any]) -> list[str]:
         f"Estimated mean return {result['estimate']:.4g}; the logger's is "
         f"{result['logged_value']:.4g}.",
         f"{confidence if result['guaranteed'] else 'Without a guarantee'}: it is at least "
-        f"{result['lower_bound']:.4g}, it is at most {result['upper_bound']:.4g}, and the gain "
-        f"over the logger is at least {result['gain_lower_bound']:.4g}.",
+        f"{rounded_down(result['lower_bound'], 4)}, it is at most "
+        f"{rounded_up(result['upper_bound'], 4)}, and the gain "
+        f"over the logger is at least {rounded_down(result['gain_lower_bound'], 4)}.",
         f"{result['episodes']:,} episodes, worth about {result['effective_sample_size']:,.0f} "
         "once weighted.",
     ]

@@ -9,6 +9,7 @@ from typer import Option
 import distsafe
 from distsafe.cli import common
 from distsafe.errors import InputError
+from distsafe.figures import rounded_down
 
 NOT_CERTIFIED = 3
 _CLAIM = "What to certify"
@@ -111,7 +112,7 @@ def summary(result: dict[str, Any], out: str | Path) -> list[str]:
         return lines
     lines.append(
         f"Estimated gain {result['gain_estimate']:.3g} (lower bound "
-        f"{result['gain_lower_bound']:.3g}) on a logged mean of {result['logged_value']:.4g}, from "
+        f"{rounded_down(result['gain_lower_bound'])}) on a logged mean of {result['logged_value']:.4g}, from "
         f"{result['search_episodes']:,} search and {result['test_episodes']:,} test episodes."
     )
     if result["attempt"] > 1:

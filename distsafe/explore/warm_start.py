@@ -51,12 +51,15 @@ def transitions_of(log: Log, task: TabularTask) -> Transitions:
 
 
 def _require_whole_episodes(log: Log, task: TabularTask) -> None:
-    ended = task.known.terminal.any() & (True if log.terminated is None else log.terminated)
+    # Unmarked episodes count as complete, unless each is one row: then the ids are likely missing.
+    has_episodes = log.decisions > log.episodes
+    ended = task.known.terminal.any() & (has_episodes if log.terminated is None else log.terminated)
     for episode in np.flatnonzero((log.lengths < task.horizon) & ~ended)[:1]:
         raise InputError(
             f"Episode {log.name_of(episode)} stops after {log.lengths[episode]} of {task.horizon} "
-            "steps without reaching a terminal state, so its last outcome is missing. "
-            f"Add a {NEXT_STATE_COLUMN} column, or set the horizon to the log's time limit."
+            "steps without reaching a terminal state, so its last outcome is missing. Give the log "
+            f"an episode column and a {NEXT_STATE_COLUMN} or terminated column, or set the horizon "
+            "to its time limit."
         )
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from distsafe.errors import InputError
 from distsafe.logs.arrays import matches, text_array, to_arrow
-from distsafe.logs.columns import reward_columns
+from distsafe.logs.columns import fold, reward_columns
 from distsafe.logs.declared import Declared
 from distsafe.logs.episodes import group_episodes, read_steps
 from distsafe.logs.formats.files import open_tables
@@ -48,6 +48,11 @@ def read_arrivals(source: Any, options: LogOptions) -> Arrivals:
         finished = episodes.arranged(np.any(marks, axis=0))[episodes.offsets[1:] - 1]
     if "episode" not in single and not finished.all():
         episodes.terminated()
+    if len(cells) > len(episodes.keys) and fold(single["reward"]) in ("return", "returns"):
+        raise InputError(
+            f"Episodes have several rows, and {single['reward']!r} would be summed over them. Give "
+            "one row an episode, or a reward column."
+        )
     blank = np.zeros(len(cells))
     log = Log(
         episodes.offsets,

@@ -19,7 +19,7 @@ ROLES = (
 PREFIXES = {"probs": "prob_", "target_probs": "target_prob_", "mask": "mask_", "action": "action_"}
 """Roles that may be spread over several columns."""
 
-_ALIASES = {"episode": "episode_id", "mask": "action_mask"}
+_ALIASES = {"terminated": "done", "episode": "episode_id", "mask": "action_mask"}
 _KNOWN_BEFOREHAND = ("episode", "step", "time", "unit", "mask")
 _NEVER_GLOBBED = re.compile(r"|unnamed:_\d+|__.*|distsafe_.*|(next|new)_obs.*|action_(prob|logp)")
 
@@ -146,9 +146,6 @@ def _single_roles(header: _Header, mapping: Mapping[str, str]) -> dict[str, str]
     for role, name in (*zip(ROLES, ROLES, strict=True), *_ALIASES.items()):
         if role not in single and (found := header.find(name)) and found not in mapped:
             single[role] = found
-    unmarked = "episode" in single and "terminated" not in single
-    if unmarked and (found := header.find("done")) and found not in mapped:
-        single["terminated"] = found
     return {role: name for role, name in single.items() if name}
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import jinja2
 import matplotlib
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from matplotlib.figure import Figure
@@ -19,6 +18,7 @@ from distsafe import storage
 from distsafe.certify.evaluation import EVALUATION_FILE
 from distsafe.certify.results import CERTIFICATE_FILE, read_certificate
 from distsafe.errors import InputError
+from distsafe.figures import rounded, rounded_down, rounded_up
 from distsafe.report import exploration, improvement, sweep, weights
 
 REPORT_FILE = "report.html"
@@ -116,11 +116,11 @@ def _number(value: float | None, digits: int = 3, rounding: str = "nearest") -> 
     """A bound is rounded "down" or "up", toward its safe side."""
     if value is None:
         return "n/a"
-    exponent = int(np.floor(np.log10(abs(value) or 1)))
-    decimals = 0 if isinstance(value, int) else max(digits - 1 - exponent, 0)
-    rounder = {"nearest": np.rint, "down": np.floor, "up": np.ceil}[rounding]
-    rounded = rounder(round(value * 10.0**decimals, 6)) / 10.0**decimals + 0.0
-    return f"{rounded:,.{decimals if value else 0}f}" if -9 < exponent < 15 else f"{value:.2e}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    # Large figures keep all their whole digits.
+    digits = max(digits, len(f"{abs(value):.0f}"))
+    return {"nearest": rounded, "down": rounded_down, "up": rounded_up}[rounding](value, digits)
 
 
 def _percent(share: float | None, signed: bool = False) -> str:

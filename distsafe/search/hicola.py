@@ -137,7 +137,7 @@ class HiCola(Search):
                 moved = parameters + np.float32(rate) * surrogate.slope(parameters)
                 kl = kl_of(moved)
                 too_fast = kl**0.5 - reached**0.5 > 0.1 * stop**0.5
-                if too_fast and updates > 1:
+                if updates > 1 and (too_fast or surrogate.predict(moved) > task.scale.high):
                     updates /= 2
                     continue
                 if kl > stop or surrogate.predict(moved) < surrogate.predict(parameters):

@@ -151,6 +151,23 @@ def test_new_rewards_in_a_new_order_do_not_change_what_is_left_out(rng, tmp_path
     assert found["episodes"] == result["test_episodes"]
 
 
+def test_the_same_customers_next_month_are_left_out_whatever_they_got(rng, tmp_path):
+    bandit, income = Bandit.of_means([0.8, 0.2], [0.5, 0.8]), rng.normal(size=4000)
+    first, second = (pa.table(bandit.columns(4000, rng) | {"obs_income": income}) for _ in range(2))
+    result = distsafe.improve(first, out=tmp_path, **UNIT)
+    found = distsafe.evaluate(second, policy=tmp_path, **UNIT)
+    assert found["episodes_left_out"] == result["search_episodes"]
+    assert found["mean_weight"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_next_policys_log_is_not_taken_for_the_old_one(rng, tmp_path):
+    old, new = (Bandit.of_means([1 - p, p], np.tile([0.2, 0.8], (1000, 1))) for p in (0.1, 0.9))
+    assert distsafe.improve(old.table(20_000, rng), out=tmp_path, **UNIT)["certified"]
+    log = new.table(4000, rng)
+    assert distsafe.evaluate(log, policy=tmp_path, **UNIT)["episodes"] == 4000
+    assert distsafe.improve(log, **UNIT)["attempt"] == 1
+
+
 @pytest.mark.parametrize("dropped", [[0], [3000], range(0, 4000, 5)])
 def test_rows_dropped_from_a_log_of_alike_episodes_are_noticed(dropped, rng, tmp_path):
     bandit = Bandit.of_means([0.5, 0.5], np.tile([0.3, 0.7], (200, 1)))
@@ -172,3 +189,9 @@ def test_independent_logs_are_not_taken_for_one_another(rng):
             with open_log(bandit.table(rows, rng).drop_columns("episode")) as source:
                 sketches.append(Sketch.of(source.read_all(), ["obs_context"]))
         assert not any(a.overlaps(b) or a.resembles(b) for a, b in permutations(sketches, 2))
+
+
+def test_a_done_column_without_ids_is_not_read_as_a_bandit_log(rng):
+    log = pa.table(EASY.columns(100, rng) | {"done": np.arange(100) % 2}).drop_columns("episode")
+    with pytest.raises(InputError, match="episode"):
+        distsafe.improve(log, **UNIT)

@@ -65,3 +65,8 @@ def test_a_log_that_does_not_fit_is_refused_whole(change, message):
     with pytest.raises(InputError, match=message):
         agent.warm_start(pa.table(TABLE | change))
     assert not agent.memory.counts.visits.any()
+
+
+def test_rows_without_episode_ids_are_not_taken_to_have_terminated():
+    with pytest.raises(InputError, match="episode column"):
+        transitions_of(read_log(pa.table(TABLE).drop_columns("episode")), TASK)
