@@ -30,6 +30,7 @@ def evaluate(
     options = {
         "need_observations": estimate_propensities or not blind,
         "allow_missing_propensities": estimate_propensities,
+        "need_key_order": False,
     }
     with ExitStack() as stack:
         source, scale, known = stack.enter_context(opened(log, reading, policy, **options))

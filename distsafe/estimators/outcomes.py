@@ -33,7 +33,8 @@ class Outcomes:
 
 def trajectory_outcomes(weights: np.ndarray, returns: np.ndarray, centre: float = 0.0) -> Outcomes:
     """Eq. 2 of the Hi-CoLA paper, for the policy's value. `centre` is a typical return."""
-    return Outcomes(weights * returns, 0.0, centre * (weights - 1))
+    noise = centre * (weights - 1) if centre else np.zeros(len(weights))
+    return Outcomes(weights * returns, 0.0, noise)
 
 
 def weights_from(log_weights: np.ndarray) -> np.ndarray:

@@ -26,6 +26,8 @@ class LogOptions:
     allow_missing_propensities: bool = False
     """Fill `Log.logp` with NaN where the log has no probability column."""
     need_observations: bool = True
+    need_key_order: bool = True
+    """Without it, a log that has no episode ids may keep the order of its file."""
 
     @property
     def named_columns(self) -> set[str]:

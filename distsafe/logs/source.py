@@ -77,7 +77,7 @@ def open_log(log: Any, options: LogOptions | None = None) -> Iterator[LogSource]
     rows = Rows(open_tables(log, options), partial(log_columns, options=options))
     survey = Survey(rows.columns, options)
     with reading(rows.tables[0].name):
-        found = _read_if_small(rows, survey)
+        found = _read_if_small(rows, survey, options)
     if isinstance(found, Log):
         yield _held(found, rows.declared)
         return
@@ -94,7 +94,7 @@ def read_observations(table: Any, options: LogOptions) -> tuple[Observations, np
         return observations_of(cells, find_text_columns(cells, options)), mask_of(cells, options)
 
 
-def _read_if_small(rows: Rows, survey: Survey) -> Log | int:
+def _read_if_small(rows: Rows, survey: Survey, options: LogOptions) -> Log | int:
     """The whole log, or else the number of rows for each part."""
     batches, count, size = [], 0, 0
     for batch in rows.batches(rows.columns.names):
@@ -107,7 +107,7 @@ def _read_if_small(rows: Rows, survey: Survey) -> Log | int:
     batches.clear()
     survey.start(cells)
     survey.add(cells)
-    return survey.layout().read(cells, by_key=True)
+    return survey.layout().read(cells, options.need_key_order or "episode" in rows.columns.single)
 
 
 def _in_parts(rows: Rows, survey: Survey, part_rows: int, scratch: Path) -> LogSource:
