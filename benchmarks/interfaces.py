@@ -52,7 +52,7 @@ def prepared(folder: Path, rows: int) -> dict[str, Job]:
         "evaluate": ([log], {**ranged, "policy": "uniform"}),
         "predict": ([result, log], {"out": "predicted.parquet"}),
         "collect": (["transit-small"], {"episodes": episodes, "out": "log.parquet"}),
-        "check": ([log], ranged),
+        "check": ([log], {}),
         "plan": ([log], ranged),
         "verify": ([result, log], {}),
         "export": ([result], {"out": "policy.onnx"}),

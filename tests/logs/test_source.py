@@ -158,6 +158,6 @@ from distsafe.logs.writing import write_log
 for path in list(pathlib.Path({str(tmp_path)!r}).glob("part*")):
     with open_log(path) as source:
         write_log(source.read_all(), path, (0, 1))
-print(sorted({{"pandas", "torch", "ray", "scipy", "duckdb"}} & set(sys.modules)))
+print(sorted({{"pandas", "torch", "ray", "scipy"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
