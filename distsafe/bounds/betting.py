@@ -20,12 +20,15 @@ class Bets:
 
     fractions: np.ndarray
     capital: np.ndarray
+    anchor: float | None = None
+    """If given, the fractions are those against this mean, and against any other each bet buys the
+    same amount of the outcome. The bound then also covers the average of means that drift."""
 
     @classmethod
-    def around(cls, favourite: float) -> "Bets":
+    def around(cls, favourite: float, anchor: float | None = None) -> "Bets":
         """Most of the capital on a bet chosen on other data, and a hedge either side."""
         odds = favourite / (1 - favourite) * np.array([0.3, 1.0, 3.0])
-        return cls(odds / (1 + odds), np.array([0.1, 0.8, 0.1]))
+        return cls(odds / (1 + odds), np.array([0.1, 0.8, 0.1]), anchor)
 
     @classmethod
     def spread(cls, size: int, delta: float, capital: float = 1.0, typical: float = 0.0) -> "Bets":
@@ -89,10 +92,16 @@ def _log_wealth(wagers: Sequence[tuple[Sample, Bets]], value: float) -> tuple[fl
     """The log of the total wealth, and its derivative in the value."""
     logs, slopes = [], []
     for sample, bets in wagers:
-        stake = value - sample.lowest
-        factors = _factors(sample.excess, bets.fractions, stake)
+        stake, fractions = value - sample.lowest, bets.fractions
+        if bets.anchor is not None:
+            odds = fractions / (1 - fractions) * stake / (bets.anchor - sample.lowest)
+            fractions = odds / (1 + odds)
+        factors = _factors(sample.excess, fractions, stake)
         logs.append(np.log(bets.capital) + np.log(factors) @ sample.counts)
-        kept = (1 - bets.fractions) * (np.reciprocal(factors, out=factors) @ sample.counts)
+        if bets.anchor is None:
+            kept = (1 - fractions) * (np.reciprocal(factors, out=factors) @ sample.counts)
+        else:
+            kept = (1 - fractions) * sample.total
         slopes.append((kept - sample.total) / stake)
     each = np.concatenate(logs)
     total = np.logaddexp.reduce(each)

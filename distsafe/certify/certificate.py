@@ -87,7 +87,9 @@ def episodes_needed(problem: Problem, plan: Plan, failed: Verdict | None = None)
 def assumptions(problem: Problem) -> list[str]:
     found = about_log(problem.search, problem.goal.scale)
     found.append("The test episodes shaped no setting, and every test on them is in this ledger.")
-    if problem.search.start_times is None:
+    if problem.goal.cvar:
+        found.append("The logger did not learn from these episodes.")
+    elif problem.search.start_times is None:
         found.append("The logger did not learn from these episodes (if it did, log a time column).")
     return found + (about_policy(problem.incumbent, "incumbent") if problem.incumbent else [])
 
@@ -97,8 +99,9 @@ def _claim(problem: Problem, verdict: Verdict) -> str:
     rival = "the incumbent" if problem.incumbent else "the logger as it acted on the test episodes"
     per = "" if problem.search.units is None else ", averaged over units,"
     sentences = [
-        f"With {100 * (1 - problem.delta):.12g}% confidence, the new policy's {_measure(goal)}{per} "
-        f"exceeds that of {rival} by at least {rounded_down(verdict.gain_lower_bound)}."
+        f"With {100 * (1 - problem.delta):.12g}% confidence, the new policy's "
+        f"{_measure(goal)}{per} exceeds that of {rival} by at least "
+        f"{rounded_down(verdict.gain_lower_bound)}."
     ]
     if goal.floor is not None:
         sentences.append(

@@ -23,12 +23,12 @@ class RequirementEvidence(Additive):
     centred: Moments
     guard: Moments
 
-    def bound(self, design: Design, delta: float) -> float:
+    def bound(self, design: Design, delta: float, anchor: float | None = None) -> float:
         """The betting bound carries the guarantee; the t bound only ever lowers it.
 
         Slightly wrong probabilities shift the betting outcome, but barely move the centred one.
         """
-        guaranteed = betting_bound([(self.sample, Bets.around(design.bet))], delta)
+        guaranteed = betting_bound([(self.sample, Bets.around(design.bet, anchor))], delta)
         return max(min(guaranteed, t_bound(self.guard, delta)), self.sample.lowest)
 
 
@@ -101,7 +101,9 @@ class SafetyTest:
     def _gain(self, evidence: Evidence, delta: float) -> tuple[float, float]:
         found, design, level = evidence.requirements[0], self.designs[0], self.goal.cvar
         if level is None or evidence.return_counts is None:
-            return found.bound(design, delta), found.centred.mean
+            # The gain over a logger that learns differs from episode to episode.
+            anchor = max(self.goal.margin / self.goal.scale.width, 0.0)
+            return found.bound(design, delta, anchor), found.centred.mean
         ours, likely = (
             cvar.cvar_from_ceiling(mean * design.ceiling, design.ceiling, level)
             for mean in (found.bound(design, delta / 2), found.centred.mean)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -86,6 +88,28 @@ def test_betting_stops_where_the_wealth_reaches_one_over_delta(values, delta):
 
     assert bound == 0 or wealth(bound) >= (1 - 1e-9) / delta
     assert wealth(max(bound * 1.00001, 1e-10)) < 1 / delta
+
+
+def test_anchored_bets_stop_where_fixed_amounts_reach_one_over_delta():
+    values, bets = np.random.default_rng(0).gamma(2, 0.4, 200) - 1, Bets.around(0.3, anchor=-0.5)
+    bound = betting_bound([(Sample.of(values, -1), bets)], 0.1)
+    amounts = (bets.fractions / (1 - bets.fractions) / 0.5)[:, None]
+    wealth = bets.capital @ np.prod((1 + amounts * (values + 1)) / (1 + amounts * (bound + 1)), 1)
+    assert wealth == pytest.approx(10, rel=1e-5)
+
+
+@pytest.mark.parametrize("anchor", [0.05, 0.4])
+@pytest.mark.parametrize(
+    "mean_after",
+    [lambda past: 0.6 if sum(past) < 2 else 0.001, lambda past: 0.9 if 0 in past[-1:] else 0.2],
+)
+def test_anchored_bets_cover_the_average_of_means_that_react_to_the_past(mean_after, anchor):
+    wrong, bets = 0.0, Bets.around(0.7, anchor)
+    for path in product((0, 1), repeat=9):
+        means = np.array([mean_after(path[:step]) for step in range(9)])
+        bound = betting_bound([(Sample.of(np.array(path)), bets)], 0.2)
+        wrong += np.where(path, means, 1 - means).prod() * (bound > means.mean())
+    assert wrong <= 0.2
 
 
 def test_condensing_never_raises_the_bound_and_hardly_lowers_it():
