@@ -1,6 +1,7 @@
 """An agent for a live system."""
 
 from dataclasses import asdict, dataclass
+from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -47,6 +48,7 @@ class SafeAgent:
         self.decisions: list[Decision] = []
         """Those of the episode in progress, or of the last one."""
         self._state: int | None = None
+        self._logs_read: list[str] = []
         shield.rebuild(self.memory, True)
 
     @property
@@ -79,8 +81,17 @@ class SafeAgent:
         return self.memory.plan.baseline.copy()
 
     def warm_start(self, log: Any) -> None:
-        """Learn from a log's file or table. Give each log once: a repeat counts as new evidence."""
-        self.learn(transitions_of(read_log(log), self.task))
+        """Learn from a log's file or table. Its episodes must be new to the agent."""
+        episodes = read_log(log)
+        seen = transitions_of(episodes, self.task)
+        digest = sha256(b"".join(array.tobytes() for array in (episodes.keys, *seen))).hexdigest()
+        if digest in self._logs_read:
+            raise InputError(
+                "The agent has already learned from this log, and counting it twice would void "
+                "the guarantee. Give only new episodes."
+            )
+        self.learn(seen)
+        self._logs_read.append(digest)
 
     def learn(self, seen: Transitions) -> None:
         """Learn from transitions that the agent did not make itself."""
@@ -137,7 +148,8 @@ class SafeAgent:
     def save(self, path: str | PathLike[str], notes: Any = None) -> None:
         """Write one file, at any moment. JSON `notes` come back from `load_with_notes`."""
         episode = {"state": self._state, "decisions": [asdict(d) for d in self.decisions]}
-        write_memory(Path(path), self.memory, self.settings, {**episode, "caller": notes})
+        beside = {**episode, "logs_read": self._logs_read, "caller": notes}
+        write_memory(Path(path), self.memory, self.settings, beside)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -149,7 +161,7 @@ class SafeAgent:
         agent.memory, agent.settings, notes = read_memory(Path(path))
         agent.task = TabularTask.of_known(agent.memory.known)
         agent.decisions = [Decision(**decision) for decision in notes["decisions"]]
-        agent._state = notes["state"]
+        agent._state, agent._logs_read = notes["state"], notes["logs_read"]
         return agent, notes["caller"]
 
     @property

@@ -67,6 +67,17 @@ def test_a_log_that_does_not_fit_is_refused_whole(change, message):
     assert not agent.memory.counts.visits.any()
 
 
+def test_a_log_is_not_counted_twice_even_after_a_restart(tmp_path):
+    agent = SafeAgent(TASK, 0.1)
+    agent.warm_start(pa.table(TABLE))
+    agent.save(tmp_path / "agent")
+    agent = SafeAgent.load(tmp_path / "agent")
+    with pytest.raises(InputError, match="already learned"):
+        agent.warm_start(pa.table(TABLE))
+    agent.warm_start(pa.table(TABLE | {"episode": ["c", "c", "d"]}))
+    assert agent.memory.counts.visits.sum() == 6
+
+
 def test_rows_without_episode_ids_are_not_taken_to_have_terminated():
     with pytest.raises(InputError, match="episode column"):
         transitions_of(read_log(pa.table(TABLE).drop_columns("episode")), TASK)
