@@ -17,7 +17,7 @@ _MODULES = {
     "monitor": "api.monitor",
     "plan": "api.plan",
     "predict": "api.predict",
-    "report": "report.page",
+    "report": "reports.page",
     "run": "api.run",
     "sweep": "api.sweep",
     "verify": "api.verify",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from distsafe.certify.weighing import Weighed
+from distsafe.logs.arrays import to_numpy
 from distsafe.logs.log import Log
 from distsafe.logs.observations import Observations
 from distsafe.policies.heads import Gaussian
@@ -88,7 +89,7 @@ def _taken(log: Log) -> np.ndarray:
 def _groupings(seen: Observations) -> Iterator[tuple[str, np.ndarray, list[str]]]:
     """For each column: its name, each row's group, and the groups' labels."""
     for name, text in list(seen.categories.items())[:_COLUMNS_TRIED]:
-        codes, values = np.from_dlpack(text.indices), text.dictionary.to_pylist()
+        codes, values = to_numpy(text.indices), text.dictionary.to_pylist()
         counts = np.bincount(codes, minlength=len(values))
         common = sorted(np.flatnonzero(counts), key=lambda v: (-counts[v], values[v]))[:_GROUPS]
         group = np.full(len(values), len(common))

@@ -88,7 +88,8 @@ class _Reader:
         return Weighed(log, log.target_logp, log.target_probs)
 
     def _sides(self, weighed: Weighed, returns: np.ndarray) -> list[list[Outcomes]]:
-        log, quantity, designs = weighed.log, Quantity(returns), [(0.0, None)]
+        log, quantity = weighed.log, Quantity(returns)
+        designs: list[tuple[float, float | None]] = [(0.0, None)]
         if log.rounding:
             # The largest that each probability can have been gives weights that are never too high.
             weighed = replace(weighed, log=replace(log, logp=log.logp + weighed.rounding_slack))
@@ -96,7 +97,8 @@ class _Reader:
                 least = np.maximum(np.exp(weighed.logp) - log.rounding, 1e-300)
                 weighed = replace(weighed, logp=np.log(least))
         elif weighed.can_cap and self.bound == "betting":
-            quantity, designs = Quantity(returns, self.scale.floors(log)), designs + CAPPED_DESIGNS
+            quantity = Quantity(returns, self.scale.floors(log))
+            designs += CAPPED_DESIGNS
         value, shortfall = (
             [weighed.outcomes(side, centre, cap, 1.0) for centre, cap in designs]
             for side in (quantity, quantity.flipped())

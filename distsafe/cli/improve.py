@@ -112,8 +112,9 @@ def summary(result: dict[str, Any], out: str | Path) -> list[str]:
         return lines
     lines.append(
         f"Estimated gain {result['gain_estimate']:.3g} (lower bound "
-        f"{rounded_down(result['gain_lower_bound'])}) on a logged mean of {result['logged_value']:.4g}, from "
-        f"{result['search_episodes']:,} search and {result['test_episodes']:,} test episodes."
+        f"{rounded_down(result['gain_lower_bound'])}) on a logged mean of "
+        f"{result['logged_value']:.4g}, from {result['search_episodes']:,} search and "
+        f"{result['test_episodes']:,} test episodes."
     )
     if result["attempt"] > 1:
         lines.append(

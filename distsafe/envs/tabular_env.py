@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from distsafe.envs.environment import Environment
+from distsafe.envs.environment import Environment, require_actions
 from distsafe.envs.tabular import TabularMDP
 from distsafe.envs.tabular_values import policy_values, return_range
 from distsafe.errors import InputError
@@ -78,11 +78,7 @@ class TabularEnvironment(Environment):
 
     def _table(self, policy: Policy) -> np.ndarray:
         """The policy's distribution in every state, so that a network runs once per state."""
-        if policy.space != self.space:
-            raise InputError(
-                f"The policy's actions are {list(policy.space.labels)}, and this environment's are "
-                f"0 to {self.mdp.actions - 1}. Give a policy made from this environment's logs."
-            )
+        require_actions(policy, self.space)
         live = np.flatnonzero(~self.mdp.terminal)
         table = np.zeros(self.mdp.allowed.shape)
         table[live] = policy.probs(_observations(live), self._mask(live))

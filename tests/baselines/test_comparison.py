@@ -15,13 +15,13 @@ def finish(root, method, seed, score, **more):
         "behaviour": figures(50),
         "policy": figures(score),
         "episodes_logged": 400,
-        "seconds": 2,
         "deployments": 2,
         "worse_than_predecessor": 1,
         "worse_than_first": 0,
     }
-    path = Row(BENCHMARK, 400, method)._folder(root, seed) / "result.json"
-    storage.write_json(path, "run", 1, result | more)
+    folder = Row(BENCHMARK, 400, method)._folder(root, seed)
+    storage.write_json(folder / "result.json", "run", 1, result | more)
+    storage.write_json(folder / "cpu.json", "timing", 1, {"seconds": 2})
 
 
 @pytest.mark.parametrize("method", METHODS)

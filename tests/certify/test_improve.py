@@ -4,11 +4,9 @@ import pytest
 from scipy import stats
 
 import distsafe
+from benchmarks.power import simulated
 from benchmarks.problems import Bandit, wide_bandit
-from distsafe.envs import registry
-from distsafe.envs.environment import collect
 from distsafe.logs.observations import Observations
-from distsafe.parallel import InProcess
 from distsafe.policies.network import load_policy
 from distsafe.policies.policy import draw
 
@@ -26,16 +24,19 @@ def certified(log, tmp_path, **options):
     return result["gain_lower_bound"], load_policy(tmp_path)[0]
 
 
-@pytest.mark.parametrize(("name", "episodes"), [("transit-benchmark", 3000), ("sepsis", 30_000)])
-def test_a_real_gain_on_simulated_logs(name, episodes, tmp_path):
-    env = registry.make(name)
-    log = collect(env, env.behaviour(), episodes, 11, InProcess())
-    bound, policy = certified(log, tmp_path, return_range=env.return_range, min_reward=0)
-    before, after = (
-        env.exact_value(p) or collect(env, p, 8000, 12, InProcess()).rewards.sum() / 8000
-        for p in (env.behaviour(), policy)
-    )
-    assert 0 < bound <= after - before
+def test_a_real_gain_on_transit_in_eight_seeds_of_ten(tmp_path):
+    make, real = simulated("transit-benchmark", 3000), 0
+    for seed in range(20, 30):
+        log, declared, true_gain = make(seed)
+        if distsafe.improve(log, out=tmp_path, **declared)["certified"]:
+            real += true_gain(load_policy(tmp_path)[0]) > 0
+    assert real >= 8
+
+
+def test_a_real_gain_on_sepsis(tmp_path):
+    log, declared, true_gain = simulated("sepsis", 30_000)(11)
+    bound, policy = certified(log, tmp_path, **declared)
+    assert 0 < bound <= true_gain(policy)
 
 
 @pytest.mark.parametrize("whole", [True, False])

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from distsafe.report.sweep import figures, mean_and_interval
+from distsafe.reports.sweep import figures, mean_and_interval
 
 
 def table_of(rows):

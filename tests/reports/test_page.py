@@ -9,7 +9,7 @@ import pytest
 import distsafe
 from benchmarks.problems import Bandit
 from distsafe import storage
-from distsafe.report import improvement
+from distsafe.reports import improvement
 
 BANDIT = Bandit.of_means([0.5, 0.5], [[0.2, 0.8], [0.7, 0.3]])
 RANGE = {"return_range": (0, 1)}

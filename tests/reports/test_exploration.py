@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.exploration import run
 from distsafe.explore.algorithms import SAFE_UCBVI, UCBVI
-from distsafe.report.exploration import figures
+from distsafe.reports.exploration import figures
 
 
 def test_each_environment_gets_two_plots_with_seeds_averaged():

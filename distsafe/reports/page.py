@@ -19,7 +19,7 @@ from distsafe.certify.evaluation import EVALUATION_FILE
 from distsafe.certify.results import CERTIFICATE_FILE, read_certificate
 from distsafe.errors import InputError
 from distsafe.figures import rounded, rounded_down, rounded_up
-from distsafe.report import exploration, improvement, sweep, weights
+from distsafe.reports import exploration, improvement, sweep, weights
 
 REPORT_FILE = "report.html"
 _RESULT_FILE, _SWEEP_TABLE = "result.json", "results.parquet"
@@ -95,7 +95,7 @@ def _run_files(folder: Path) -> list[Path]:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("distsafe.report"),
+        loader=jinja2.PackageLoader("distsafe.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
