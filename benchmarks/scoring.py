@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -57,23 +58,26 @@ def plain_loop(policy: NetworkPolicy, log: Log, cloud: Cloud) -> None:
             cut_bound(weights * returns, 0.1, 3.0)
 
 
-def peak_flops() -> float:
-    """The best of square single-precision products, through torch and through NumPy."""
-    rates = []
+def peak_flops() -> dict[str, float]:
+    """The best rate of square single-precision products, through each library."""
+    rates: dict[str, float] = {}
     for size in (512, 1024, 2048):
         a, b, out = (torch.rand(size, size) for _ in range(3))
-        for multiply, arrays in (
-            (torch.mm, (a, b, out)),
-            (np.matmul, [t.numpy() for t in (a, b, out)]),
-        ):
-            repeats = (2048 // size) ** 3
+        products = {
+            "torch.mm": partial(torch.mm, a, b, out=out),
+            "numpy": partial(np.matmul, a.numpy(), b.numpy(), out=out.numpy()),
+        }
+        if torch.backends.mkldnn.is_available():
+            linear = torch.ops.mkldnn._linear_pointwise
+            products["oneDNN"] = partial(linear, a, b, None, "none", [], "")
+        for name, multiply in products.items():
 
-            def work(multiply=multiply, arrays=arrays, repeats=repeats):
+            def work(multiply=multiply, repeats=(2048 // size) ** 3):
                 for _ in range(repeats):
-                    multiply(arrays[0], arrays[1], out=arrays[2])
+                    multiply()
 
-            rates.append(2 * 2048**3 / seconds(work, 4))
-    return max(rates)
+            rates[name] = max(rates.get(name, 0), 2 * 2048**3 / seconds(work, 4))
+    return rates
 
 
 def measure() -> list[dict]:
@@ -100,6 +104,12 @@ def measure() -> list[dict]:
     flops = 2 * (32 * 64 + 64 * 64 + 64 * 2) * log.decisions * POLICIES
     return [
         row("scoring_vs_plain_torch", plain / ours, 3.5, seconds=ours, plain_seconds=plain),
-        row("scoring_share_of_peak", flops / ours / peak, 0.7, peak_gflops=peak / 1e9),
+        row(
+            "scoring_share_of_peak",
+            flops / ours / max(peak.values()),
+            0.7,
+            ours=flops / ours,
+            peaks=peak,
+        ),
         row("two_actors_vs_one", on_actors[0] / on_actors[1], 1.7, seconds=on_actors),
     ]

@@ -12,12 +12,13 @@ from distsafe.estimators.capped import Decisions, capped_outcomes
 from distsafe.estimators.outcomes import trajectory_outcomes, weights_from
 from distsafe.logs.log import Log
 from distsafe.logs.returns import ReturnScale
+from distsafe.policies.encoding import Features
 from distsafe.policies.heads import Categorical
 from distsafe.policies.network import NetworkPolicy
 from distsafe.search.advantages import Critic, Episodes
 from distsafe.search.basis import Basis
 from distsafe.search.cloud import Cloud
-from distsafe.search.scoring import Blocks, Scorer
+from distsafe.search.scoring import Scorer
 from distsafe.seeds import stream
 
 _CAP = 4.0
@@ -29,8 +30,8 @@ class Labeller:
     """Everything that a worker needs to bound policies near `base` on one log."""
 
     base: NetworkPolicy
-    blocks: Blocks
-    index: np.ndarray | None
+    features: Features
+    device: str
     log: Log
     returns: np.ndarray
     capped: Decisions | None
@@ -55,13 +56,13 @@ class Labeller:
             if not floors.any() or scale.discount < 1:
                 rest = np.maximum(returns.mean() - floors, 0)
             capped = Decisions(log.probs, log.actions, floors, rest, log.offsets, returns)
-        blocks = Blocks.of(features.distinct, device)
-        return cls(base, blocks, features.index, log.unobserved(), returns, capped, bound, delta)
+        return cls(base, features, device, log.unobserved(), returns, capped, bound, delta)
 
     def labels(self, policies: Sequence[np.ndarray]) -> np.ndarray:
         """The scaled bound for each parameter vector."""
-        scorer, log = Scorer(self.base.architecture, self.blocks), self.log
-        index = None if self.index is None else scorer.tensor(self.index)
+        features, log = self.features, self.log
+        scorer = Scorer(self.base.architecture, features.distinct, self.device)
+        index = None if features.index is None else scorer.tensor(features.index)
         barred = None if log.mask is None else scorer.tensor(~log.mask.T)
         actions = scorer.tensor(log.actions)[None]
         bounds = []

@@ -1,8 +1,7 @@
 """One network under many parameter vectors, over a whole log, at close to the machine's peak."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -10,41 +9,22 @@ import torch
 from distsafe.errors import InputError
 from distsafe.policies.architecture import Architecture
 
-_CPU_BLOCK_ROWS, _GPU_BLOCK_ROWS = 2048, 2**18
+_CPU_BLOCK_ROWS, _GPU_BLOCK_ROWS = 8192, 2**18
 _GROUP, _OUTPUT_VALUES = 10, 2**23
-
-
-@dataclass(frozen=True)
-class Blocks:
-    """Inputs with a decision in each column and a last row of ones, in blocks that fit in cache."""
-
-    values: np.ndarray
-    rows: int
-    device: str
-
-    @classmethod
-    def of(cls, inputs: np.ndarray, device: str) -> "Blocks":
-        rows, width = inputs.shape
-        count = -(-rows // (_CPU_BLOCK_ROWS if device == "cpu" else _GPU_BLOCK_ROWS))
-        # An odd number of cache lines a row keeps the rows of a block from evicting one another.
-        size = (-(-rows // (16 * count)) | 1) * 16
-        padded = np.ones((count * size, width + 1), dtype=np.float32)
-        padded[:rows, :width] = inputs
-        return cls(padded.reshape(count, size, -1).transpose(0, 2, 1).copy(), rows, device)
+Layer = Callable[[torch.Tensor], torch.Tensor]
 
 
 class Scorer:
-    """Holds the buffers that every pass reuses."""
+    """Holds the inputs, in blocks that fit in cache, and the buffer that every pass reuses."""
 
-    def __init__(self, architecture: Architecture, blocks: Blocks) -> None:
-        if blocks.device == "cuda" and not torch.cuda.is_available():
+    def __init__(self, architecture: Architecture, inputs: np.ndarray, device: str) -> None:
+        if device == "cuda" and not torch.cuda.is_available():
             raise InputError("The device is 'cuda', but torch finds no GPU here. Use 'cpu'.")
-        self.architecture, self.device, self.rows = architecture, blocks.device, blocks.rows
-        count, _, size = blocks.values.shape
-        self.blocks = self.tensor(blocks.values).unbind()
-        self.hidden = [torch.ones(w + 1, size, device=self.device) for w in architecture.hidden]
-        group = int(np.clip(_OUTPUT_VALUES // (architecture.outputs * count * size), 1, _GROUP))
-        self.outputs = torch.empty(group, architecture.outputs, count * size, device=self.device)
+        self.architecture, self.device = architecture, device
+        size = _CPU_BLOCK_ROWS if device == "cpu" else _GPU_BLOCK_ROWS
+        self.blocks = self.tensor(inputs).split(size)
+        group = int(np.clip(_OUTPUT_VALUES // (architecture.outputs * len(inputs)), 1, _GROUP))
+        self.outputs = torch.empty(group, architecture.outputs, len(inputs), device=device)
         self.output_blocks = [each.split(size, dim=1) for each in self.outputs]
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
@@ -54,30 +34,35 @@ class Scorer:
     def forward(self, policies: Sequence[np.ndarray]) -> Iterator[torch.Tensor]:
         """For each, a row per output and a column per input row, valid until the next is taken."""
         for at in range(0, len(policies), len(self.outputs)):
-            group = [
-                self._weights(parameters) for parameters in policies[at : at + len(self.outputs)]
-            ]
+            group = policies[at : at + len(self.outputs)]
             self._fill(group)
-            yield from self.outputs[: len(group), :, : self.rows]
-
-    def _weights(self, parameters: np.ndarray) -> list[torch.Tensor]:
-        """Each hidden layer's, then the readout's on the last layer, then on the inputs."""
-        *inner, readout = self.architecture.layers(parameters)
-        last = self.architecture.hidden[-1] if inner else len(readout) - 1
-        main = np.vstack([readout[:last], readout[-1]])
-        skip = np.vstack([readout[last:-1], 0 * readout[-1]])
-        return [self.tensor(layer.T.copy()) for layer in (*inner, main, skip)]
+            yield from self.outputs[: len(group)]
 
     @torch.inference_mode()
-    def _fill(self, group: list[list[torch.Tensor]]) -> None:
+    def _fill(self, group: Sequence[np.ndarray]) -> None:
         """A block is fetched from memory once for the whole group."""
-        buffers = [(with_ones[:-1], with_ones) for with_ones in self.hidden]
+        shape, networks = self.architecture, []
+        for parameters in group:
+            *inner, readout = (self.tensor(layer).T for layer in shape.layers(parameters))
+            parts = readout.contiguous().split(
+                [*shape.hidden[-1:], shape.inputs * shape.skip, 1], 1
+            )
+            networks.append((list(map(_hidden_layer, inner)), parts))
         for number, block in enumerate(self.blocks):
-            for (*inner, main, skip), outputs in zip(group, self.output_blocks, strict=False):
-                below = block
-                for weights, (units, with_ones) in zip(inner, buffers, strict=True):
-                    torch.mm(weights, below, out=units).relu_()
-                    below = with_ones
-                torch.mm(main, below, out=outputs[number])
-                if inner and self.architecture.skip:
-                    outputs[number].addmm_(skip, block)
+            for (hidden, parts), outputs in zip(networks, self.output_blocks, strict=False):
+                units = block
+                for layer in hidden:
+                    units = layer(units)
+                torch.addmm(parts[-1], parts[0], units.T, out=outputs[number])
+                if hidden and shape.skip:
+                    outputs[number].addmm_(parts[1], block.T)
+
+
+def _hidden_layer(matrix: torch.Tensor) -> Layer:
+    """From a row of weights and then a bias for each unit."""
+    weights, bias = matrix[:, :-1].contiguous(), matrix[:, -1].contiguous()
+    if weights.is_cuda or not torch.backends.mkldnn.is_available():
+        return lambda inputs: torch.addmm(bias, inputs, weights.T).relu_()
+    # torch.compile's own CPU kernel. It fuses the ReLU, and on AMD runs twice as fast as torch.mm.
+    packed = torch.ops.mkldnn._reorder_linear_weight(weights, _CPU_BLOCK_ROWS)
+    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, "relu", [], "")

@@ -12,7 +12,7 @@ from distsafe.policies.architecture import Architecture
 from distsafe.policies.cloning import clone
 from distsafe.policies.encoding import Encoding
 from distsafe.policies.network import load_policy
-from distsafe.search.scoring import Blocks, Scorer
+from distsafe.search.scoring import Scorer
 
 SHAPES = [Architecture(5, (), 3), Architecture(5, (4,), 3), Architecture(5, (4, 6), 3, skip=False)]
 
@@ -38,9 +38,9 @@ def test_gradients_agree_with_autograd(shape):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_blocked_scoring_agrees_with_the_plain_pass(shape):
     rng = np.random.default_rng(0)
-    parameters, inputs = (rng.normal(size=s).astype("f4") for s in (shape.size, (5001, 5)))
+    parameters, inputs = (rng.normal(size=s).astype("f4") for s in (shape.size, (10_001, 5)))
     policies = [parameters * np.float32(k / 12) for k in range(12)]
-    scored = Scorer(shape, Blocks.of(inputs, "cpu")).forward(policies)
+    scored = Scorer(shape, inputs, "cpu").forward(policies)
     for policy, found in zip(policies, scored, strict=True):
         assert np.allclose(found.numpy().T, shape.forward(policy, inputs), atol=1e-4)
 
