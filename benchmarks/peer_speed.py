@@ -56,16 +56,22 @@ def our_calls(log: dict) -> dict[str, Callable]:
     return {
         "estimate": partial(distsafe.estimate, *arrays, lengths=lengths),
         "lower_bound": partial(distsafe.lower_bound, *arrays, lengths=lengths, **bounded),
+        "lower_bound(t)": partial(
+            distsafe.lower_bound, *arrays, lengths=lengths, bound="t", **bounded
+        ),
         "evaluate": partial(distsafe.evaluate, pa.table(columns), **bounded),
     }
 
 
 def compared(shape: str, log: dict, theirs: dict[tuple[str, str], dict]) -> list[dict]:
     ours = {name: timed(call) for name, call in our_calls(log).items()}
-    t_bound = our_calls(log)["evaluate"](bound="t")["lower_bound"]
+    t_bounds = [
+        our_calls(log)["evaluate"](bound="t")["lower_bound"],
+        ours["lower_bound(t)"]["value"],
+    ]
     for (peer, task), answer in theirs.items():
         expected = [ours[name]["value"].get(task) for name in ("estimate", "evaluate")]
-        expected = [t_bound] if task == "t" else expected if task in ESTIMATES else []
+        expected = t_bounds if task == "t" else expected if task in ESTIMATES else []
         # RLlib rounds the target probabilities to single precision.
         if not np.allclose(expected, answer["value"], rtol=1e-6, atol=0):
             raise RuntimeError(f"On {shape}, {peer}'s {task} is {answer}. Ours: {expected}.")
@@ -79,7 +85,7 @@ def compared(shape: str, log: dict, theirs: dict[tuple[str, str], dict]) -> list
     for title, function, tasks in (
         ("the fastest peer's point estimate", "estimate", ESTIMATES),
         ("the fastest peer's finite-sample bound", "lower_bound", ("cs", "bernstein")),
-        ("the fastest peer's t bound", "lower_bound", ("t",)),
+        ("the fastest peer's t bound", "lower_bound(t)", ("t",)),
     ):
         rows += [against(function, title, tasks, 2.0), against("evaluate", title, tasks, None)]
     if ("vw-estimators", "cs") in theirs:

@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from distsafe import progress
 
@@ -47,7 +48,7 @@ def one_thread() -> Iterator[None]:
     """Threaded sums round differently with each thread count, which would break repeatability."""
     torch = sys.modules.get("torch")
     threads = torch.get_num_threads() if torch else 0
-    with threadpool_limits(1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         if torch:
             torch.set_num_threads(1)
         try:
@@ -55,3 +56,9 @@ def one_thread() -> Iterator[None]:
         finally:
             if torch:
                 torch.set_num_threads(threads)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()

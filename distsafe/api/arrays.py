@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from distsafe.bounds.named import spread_bound
+from distsafe.bounds import named
 from distsafe.certify.goal import check_delta
 from distsafe.errors import InputError
 from distsafe.estimators.importance import weigh
 from distsafe.logs.returns import RANGE_SLACK, ReturnScale
-
-_NO_LENGTHS, _NO_OUTCOMES = np.empty(0, np.int64), np.empty(0)
 
 
 def estimate(
@@ -34,7 +32,7 @@ def estimate(
     """
     ReturnScale(0.0, 1.0, discount)
     columns, episodes = _columns(rewards, probs, target_probs, lengths)
-    *_, weighted, per_decision, returns, weights, squares = _weighed(columns, discount)
+    weighted, per_decision, returns, weights, squares = _weighed(columns, discount)
     return {
         "estimate": weighted / episodes,
         "weighted_estimate": weighted / weights if weights else None,
@@ -55,27 +53,34 @@ def lower_bound(
     lengths: ArrayLike | None = None,
     discount: float = 1.0,
     delta: float = 0.1,
+    bound: str = "betting",
 ) -> float:
-    """A lower bound on the value at confidence 1 - delta, from the arrays of `estimate`."""
+    """A lower bound on the value at confidence 1 - delta, from the arrays of `estimate`.
+
+    `bound` is as for `evaluate`: "t" and "bca" are approximate.
+    """
     check_delta(delta)
     if len(return_range) != 2:
         raise InputError(f"The return range is {return_range}. Give the lowest and the highest.")
     scale = ReturnScale(float(return_range[0]), float(return_range[1]), discount)
     columns, episodes = _columns(rewards, probs, target_probs, lengths)
-    outcomes = np.empty(episodes)
-    for extreme in _weighed(columns, discount, scale.low, outcomes)[:2]:
+    _weighed(columns, discount, kept := np.empty((2, episodes)))
+    weights, returns = kept
+    for extreme in (returns.min(), returns.max()):
         if not -RANGE_SLACK <= scale.scaled(extreme) <= 1 + RANGE_SLACK:
             raise InputError(
                 f"An episode has a return of {extreme:g}, outside the range of {scale.low:g} to "
                 f"{scale.high:g}. Declare the lowest and highest that any episode could have."
             )
-    outcomes /= scale.width
-    return scale.unscaled(min(spread_bound(outcomes, delta), 1.0))
+    returns -= scale.low
+    weights *= np.maximum(returns, 0, out=returns)
+    weights /= scale.width
+    return scale.unscaled(min(named.lower_bound(bound, weights, delta), 1.0))
 
 
 def _columns(
     rewards: ArrayLike, probs: ArrayLike, target_probs: ArrayLike, lengths: ArrayLike | None
-) -> tuple[list[np.ndarray], int]:
+) -> tuple[list[Any], int]:
     """The kernel's arrays, and the number of episodes."""
     try:
         columns = [np.ascontiguousarray(a, np.float64) for a in (rewards, probs, target_probs)]
@@ -88,7 +93,7 @@ def _columns(
             "both probabilities of the logged action for each decision."
         )
     if lengths is None:
-        return [*columns, _NO_LENGTHS], rows
+        return [*columns, None], rows
     lengths = np.asarray(lengths)
     whole = lengths.dtype.kind in "iu" and lengths.ndim == 1
     if not (whole and lengths.sum() == rows and 0 < lengths.min() <= lengths.max() <= rows):
@@ -96,11 +101,9 @@ def _columns(
     return [*columns, np.ascontiguousarray(lengths, np.int64)], len(lengths)
 
 
-def _weighed(
-    columns: list[np.ndarray], discount: float, low: float = 0.0, into: np.ndarray = _NO_OUTCOMES
-) -> list[float]:
+def _weighed(columns: list[Any], discount: float, kept: np.ndarray | None = None) -> list[float]:
     rewards, probs, targets, lengths = columns
-    row, *figures = weigh(rewards, probs, targets, lengths, float(discount), low, into)
+    row, *figures = weigh(rewards, probs, targets, lengths, float(discount), kept)
     if row >= 0:
         raise InputError(
             f"Entry {row} has the reward {rewards[row]}, the probability {probs[row]} and the "

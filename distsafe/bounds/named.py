@@ -14,20 +14,20 @@ NAMES = (*GUARANTEED, "t", "bca")
 
 
 def lower_bound(
-    name: str, outcomes: np.ndarray, delta: float, rng: np.random.Generator, lowest: float = 0.0
+    name: str,
+    outcomes: np.ndarray,
+    delta: float,
+    rng: np.random.Generator | int = 0,
+    lowest: float = 0.0,
 ) -> float:
     """A lower bound at confidence 1 - delta on the mean of outcomes that are at least `lowest`."""
     if name == "betting":
-        return spread_bound(outcomes, delta, lowest)
+        sample = Sample.of(outcomes, lowest).condensed()
+        return betting_bound([(sample, Bets.spread(sample.size, delta))], delta)
     if name == "t":
         return max(t_bound(Moments.of(outcomes), delta), lowest)
     randomised = {"cut": split_cut_bound, "gaffke": gaffke_bound, "bca": bca_bound}
     if name not in randomised:
         raise unknown_name("bound", name, NAMES)
-    return lowest + randomised[name](excess_over(outcomes, lowest), delta, rng)
-
-
-def spread_bound(outcomes: np.ndarray, delta: float, lowest: float = 0.0) -> float:
-    """The betting bound with the prior that knows nothing of the outcomes."""
-    sample = Sample.of(outcomes, lowest).condensed()
-    return betting_bound([(sample, Bets.spread(sample.size, delta))], delta)
+    excess = excess_over(outcomes, lowest)
+    return lowest + randomised[name](excess, delta, np.random.default_rng(rng))

@@ -110,7 +110,7 @@ class DaedalusLoop(Deployment):
         """From training episodes, since the search sees the floor. Returns the delta it took."""
         log = self._log_into("training", round(self.settings.episodes * _FLOOR_SHARE))
         delta, shortfalls = self.settings.delta * _FLOOR_SHARE, 1 - self.scale.returns(log)
-        upper = 1 - lower_bound("betting", shortfalls, delta, stream(self.seed, "floor"))
+        upper = 1 - lower_bound("betting", shortfalls, delta)
         highest = float(np.nextafter(self.scale.high, self.scale.low))
         self.state["floor"] = min(self.scale.unscaled(upper), highest)
         return delta

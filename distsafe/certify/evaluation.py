@@ -1,5 +1,6 @@
 """Bounds on a given policy from every episode, with no setting chosen from the data."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,23 +56,17 @@ class _Reader:
         left_out = self.familiar.mask(whole)
         log = whole.take(~left_out) if left_out.any() else whole
         weighed, units = self._weighed(log), Units.of(log)
-        returns, weights = self.scale.returns(log), weighed.weights
-        sides = self._sides(weighed, returns)
-        totals = self.scale.low + self.scale.width * returns
-        per_decision = (
-            weights * totals if log.decisions == log.episodes else self._per_decision(weighed)
-        )
-        estimates = (weights * totals, per_decision, weights, totals)
-        centre = returns.mean() if len(returns) else 0.0
-        steadiest = weighed.outcomes(
-            Quantity(returns), centre, 100.0 if weighed.can_cap else None, 1.0
-        )
+        returns = self.scale.returns(log)
+        # Each of the three drops its arrays before the next, since fresh memory is slow to get.
         return _Tally(
             int(left_out.sum()),
-            tuple(tuple(self._kept(units.pooled(found)) for found in side) for side in sides),
-            tuple(Moments.of(units.means(values)) for values in estimates),
-            Moments.of(units.means(steadiest.centred - returns)),
-            Moments.of(weights),
+            tuple(
+                tuple(self._kept(units.pooled(found)) for found in side)
+                for side in self._sides(weighed, returns)
+            ),
+            tuple(Moments.of(units.means(values)) for values in self._estimates(weighed, returns)),
+            Moments.of(units.means(_steadiest_gains(weighed, returns))),
+            Moments.of(weighed.weights),
             weighed.weight_counts,
             PropensityEvidence.of(log, weighed.logp),
             [assumptions.about_log(log, self.scale)],
@@ -87,7 +82,13 @@ class _Reader:
             )
         return Weighed(log, log.target_logp, log.target_probs)
 
-    def _sides(self, weighed: Weighed, returns: np.ndarray) -> list[list[Outcomes]]:
+    def _estimates(self, weighed: Weighed, returns: np.ndarray) -> Iterator[np.ndarray]:
+        totals, log = self.scale.low + self.scale.width * returns, weighed.log
+        yield (whole := weighed.weights * totals)
+        yield whole if log.decisions == log.episodes else self._per_decision(weighed)
+        yield from (weighed.weights, totals)
+
+    def _sides(self, weighed: Weighed, returns: np.ndarray) -> Iterator[Iterable[Outcomes]]:
         log, quantity = weighed.log, Quantity(returns)
         designs: list[tuple[float, float | None]] = [(0.0, None)]
         if log.rounding:
@@ -99,16 +100,15 @@ class _Reader:
         elif weighed.can_cap and self.bound == "betting":
             quantity = Quantity(returns, self.scale.floors(log))
             designs += CAPPED_DESIGNS
-        value, shortfall = (
-            [weighed.outcomes(side, centre, cap, 1.0) for centre, cap in designs]
-            for side in (quantity, quantity.flipped())
-        )
+        value = [weighed.outcomes(quantity, centre, cap, 1.0) for centre, cap in designs]
         never_loses = self.scale.min_reward is not None and self.scale.min_reward >= 0
         if never_loses and len(designs) == 1 and self.bound == "betting":
             # Rewards are at least 0, so each can take only the weight of the decisions up to it.
             earned = (self._per_decision(weighed) - self.scale.low) / self.scale.width
             value.append(replace(value[0], values=earned, lowest=self.scale.scaled(0.0)))
-        return [value, shortfall, [found.less(returns) for found in value]]
+        yield value
+        yield (weighed.outcomes(quantity.flipped(), centre, cap, 1.0) for centre, cap in designs)
+        yield (found.less(returns) for found in value)
 
     def _kept(self, found: Outcomes) -> Sample | list[np.ndarray]:
         if self.bound == "betting":
@@ -120,6 +120,11 @@ class _Reader:
         ratios = np.maximum(weighed.logp - log.logp, -1000)
         weights = weights_from(running_sums(ratios, log.offsets) + ratios)
         return log.per_episode(weights * self.scale.discounted(log))
+
+
+def _steadiest_gains(weighed: Weighed, returns: np.ndarray) -> np.ndarray:
+    centre, cap = returns.mean() if len(returns) else 0.0, 100.0 if weighed.can_cap else None
+    return weighed.outcomes(Quantity(returns), centre, cap, 1.0).centred - returns
 
 
 def evaluate(

@@ -11,7 +11,6 @@ from distsafe.certify.goal import check_delta
 from distsafe.errors import InputError
 from distsafe.logs.arrivals import Arrivals
 from distsafe.logs.returns import ReturnScale
-from distsafe.seeds import stream
 
 
 def watch(
@@ -21,7 +20,7 @@ def watch(
     check_delta(delta)
     if isinstance(against, Arrivals):
         spendable, old = delta / 2, against.returns(scale, unfinished=0.0)
-        level = lower_bound("betting", old, delta / 2, stream(0, "baseline"))
+        level = lower_bound("betting", old, delta / 2)
     elif scale.low < against < scale.high:
         spendable, level = delta, scale.scaled(against)
     else:

@@ -10,40 +10,40 @@ from distsafe.estimators.outcomes import weights_from
 _LARGEST_WEIGHT = float(weights_from(np.array(np.inf)))
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})
 def weigh(
     rewards: np.ndarray,
     probs: np.ndarray,
     targets: np.ndarray,
-    lengths: np.ndarray,
+    lengths: np.ndarray | None,
     discount: float,
-    low: float,
-    outcomes: np.ndarray,
-) -> tuple[int, float, float, float, float, float, float, float]:
-    """Without `lengths` each row is an episode. Any `outcomes` get weight * (return - low).
+    kept: np.ndarray | None,
+) -> tuple[int, float, float, float, float, float]:
+    """Without `lengths` each row is an episode. `kept` gets each episode's weight and return.
 
-    Returns the first row that is not valid, or -1; the lowest and highest return; and the sums over
-    episodes of the weighted return, the per-decision one, the return, the weight and its square.
+    Returns the last row that is not valid, or -1, and the sums over episodes of the weighted
+    return, the per-decision one, the return, the weight and its square. Each None compiles a
+    version of its own, which lets the loop over bandit rows use vector instructions.
     """
-    least, most, row = math.inf, -math.inf, 0
+    invalid, row = -1, 0
     weighted = per_decision = returns = weights = squares = 0.0
-    for episode in range(len(lengths) or len(rewards)):
-        weight, total, scale = 1.0, 0.0, 1.0
-        for _ in range(lengths[episode] if len(lengths) else 1):
+    for episode in range(len(rewards) if lengths is None else len(lengths)):
+        weight, total, stepwise, scale = 1.0, 0.0, 0.0, 1.0
+        for _ in range(1 if lengths is None else lengths[episode]):
             at = np.uint64(row)
             reward, prob, target = rewards[at] * scale, probs[at], targets[at]
-            if not ((prob > 0) & (target >= 0) & (abs(reward) + prob + target < math.inf)):
-                return row, least, most, weighted, per_decision, returns, weights, squares
+            valid = (prob > 0) & (target >= 0) & (abs(reward) + prob + target < math.inf)
+            invalid = max(invalid, -1 if valid else row)
             weight = min(weight * target / prob, _LARGEST_WEIGHT)
-            per_decision += weight * reward
+            stepwise += weight * reward
             total += reward
             scale *= discount
             row += 1
-        least, most = min(least, total), max(most, total)
         weighted += weight * total
+        per_decision += stepwise
         returns += total
         weights += weight
         squares += weight * weight
-        if len(outcomes):
-            outcomes[episode] = weight * max(total - low, 0.0)
-    return -1, least, most, weighted, per_decision, returns, weights, squares
+        if kept is not None:
+            kept[0, episode], kept[1, episode] = weight, total
+    return invalid, weighted, per_decision, returns, weights, squares

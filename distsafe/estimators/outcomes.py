@@ -33,7 +33,7 @@ class Outcomes:
 
 def trajectory_outcomes(weights: np.ndarray, returns: np.ndarray, centre: float = 0.0) -> Outcomes:
     """Eq. 2 of the Hi-CoLA paper, for the policy's value. `centre` is a typical return."""
-    noise = centre * (weights - 1) if centre else np.zeros(len(weights))
+    noise = centre * (weights - 1) if centre else np.broadcast_to(0.0, weights.shape)
     return Outcomes(weights * returns, 0.0, noise)
 
 

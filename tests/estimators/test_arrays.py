@@ -1,6 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy import stats
 
 import distsafe
 from distsafe.errors import InputError
@@ -38,6 +39,13 @@ def test_arrays_give_what_evaluate_gives(episodes):
     assert found == pytest.approx({key: whole[key] for key in found}, rel=1e-6)
 
 
+def test_the_t_bound_is_students():
+    reward, prob, target = np.random.default_rng(0).uniform(0.3, 0.7, (3, 40))
+    expected = stats.ttest_1samp(reward * target / prob, 0, alternative="greater")
+    found = distsafe.lower_bound(reward, prob, target, return_range=(0, 1), bound="t")
+    assert found == pytest.approx(expected.confidence_interval(0.9).low)
+
+
 def test_a_weight_that_would_overflow_stays_finite():
     arrays = np.full(1000, 0.001), np.full(1000, 1e-40), np.ones(1000)
     assert np.isfinite(list(distsafe.estimate(*arrays, lengths=[1000]).values())).all()
@@ -50,7 +58,7 @@ def test_a_weight_that_would_overflow_stays_finite():
         ({"rewards": [0, 1.5]}, "return of 1.5"),
         ({"rewards": ["a", "b"]}, "Give numbers"),
         ({"probs": [0.5, 0]}, "Entry 1"),
-        ({"probs": [-0.7, -0.7]}, "Entry 0"),
+        ({"probs": [-0.7, 0.7]}, "Entry 0"),
         ({"target_probs": [0.5, np.inf]}, "Entry 1"),
         ({"target_probs": [[0.5, 0.5], [0.5, 0.5]]}, "shapes"),
         ({"lengths": [1, 2]}, "add up to 2"),
