@@ -38,7 +38,7 @@ def audit(name: str, trials: int, seed: int = 0) -> dict:
     }
 
 
-def main(trials: str = "400", *words: str) -> None:
+def main(trials: str = "1000", *words: str) -> None:
     names = [name for name in CASES if all(word in name for word in words)]
     counts = [max(int(trials) // CASES[name].cost, 1) for name in names]
     rows = []

@@ -100,7 +100,7 @@ def used(folder: Path, requirement: object) -> dict[str, bool]:
         "the driver and Ray's workers import the installed copy": len(files) == 10
         and all(Path(file).is_relative_to(programs.parent) for file in files),
         "improve certifies": ours["certified"],
-        "report writes a page": "<svg" in (folder / "result/report.html").read_text(),
+        "report writes a page": "data:image/png" in (folder / "result/report.html").read_text(),
         "a plug-in's search certifies": theirs["certified"],
         "a plug-in's algorithm runs": loop["episodes_logged"] > 0,
         "a sweep runs our algorithm and a plug-in's": (sweep["trials"], sweep["failed"]) == (2, 0),
