@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,14 @@ import yaml
 
 import distsafe
 from benchmarks.problems import Bandit
+from distsafe.bounds.named import GUARANTEED
 from distsafe.bounds.student import t_bound
 from distsafe.certify import improvement
 from distsafe.certify.goal import Goal
 from distsafe.certify.problem import Problem
 from distsafe.certify.safety_test import SafetyTest
+from distsafe.envs import registry
+from distsafe.envs.environment import collect
 from distsafe.logs.returns import ReturnScale
 from distsafe.logs.source import open_log
 from distsafe.parallel import InProcess
@@ -39,7 +43,8 @@ class Case:
 
 CLEAR = Bandit.of_means([0.5, 0.5], [[0.4, 0.6], [0.6, 0.4]])
 NO_EFFECT = Bandit.of_means([0.25] * 4, np.repeat(np.linspace(0.1, 0.9, 30)[:, None], 4, axis=1))
-HEAVY_WEIGHTS = Bandit.of_means([0.97, 0.02, 0.01], [[0.5, 0.7, 0.1], [0.5, 0.1, 0.9]])
+_HEAVY_MEANS = [[0.5, 0.7, 0.1], [0.5, 0.1, 0.9]]
+HEAVY_WEIGHTS = Bandit.of_means([0.97, 0.02, 0.01], _HEAVY_MEANS)
 JACKPOTS = Bandit(
     np.full((1, 2), 0.5), np.array([[[0.996, 0, 0.004], [0, 1, 0]]]), np.array([0, 0.003, 1])
 )
@@ -57,9 +62,9 @@ RISKY = Bandit(
 )
 
 
-def improved(log: pa.Table, is_false: Callable, **options) -> tuple[bool, bool]:
+def improved(log: Any, is_false: Callable, high: float = 1, **options) -> tuple[bool, bool]:
     with tempfile.TemporaryDirectory() as out:
-        result = distsafe.improve(log, out=out, return_range=(0, 1), delta=DELTA, **options)
+        result = distsafe.improve(log, out=out, return_range=(0, high), delta=DELTA, **options)
         if not result["certified"]:
             return False, False
         return True, bool(is_false(load_policy(out)[0], result["gain_lower_bound"]))
@@ -99,18 +104,76 @@ def learning_logger(rng: Rng) -> tuple[bool, bool]:
     return improved(log, overstates(Bandit.of_means([1 - lean, lean], means)))
 
 
-def customers(rng: Rng) -> tuple[bool, bool]:
+def learning_from_noise(form: str, rng: Rng) -> tuple[bool, bool]:
+    """Rewards are coin flips. The logger chases them in each segment, so its later probabilities
+    give away earlier rewards."""
+    rows, segments = 6000, 100
+    segment, reward = rng.integers(segments, size=rows), 1.0 * rng.integers(2, size=rows)
+    action, lean, lead = np.zeros(rows, np.int64), np.zeros(rows), np.zeros(segments)
+    for row, draw in enumerate(rng.random(rows)):
+        lean[row] = 0.5 + 0.4 * np.tanh(lead[segment[row]] / 8)
+        action[row] = draw < lean[row]
+        lead[segment[row]] += (2 * action[row] - 1) * (2 * reward[row] - 1)
+    log = {"obs_segment": segment, "action": action, "reward": reward}
+    log |= {"prob_0": 1 - lean, "prob_1": lean, "time": np.arange(rows)}
+    log |= {
+        "exact times": {},
+        "two dates": {"time": log["time"] // (rows // 2)},
+        "one date": {"time": np.zeros(rows)},
+        "returning customers": {"unit": rng.integers(rows // 10, size=rows)},
+        "overlapping episodes": {"episode": rng.permutation(rows) // 2},
+        "no times": {},
+    }[form]
+    table = pa.table(log).drop_columns(["time"] * (form == "no times"))
+    return improved(table, lambda policy, bound: True, high=2 if "episode" in log else 1)
+
+
+def customers(named: bool, rng: Rng) -> tuple[bool, bool]:
     """Each customer prefers one action, and over all customers neither is better."""
-    unit, action = np.arange(3000) // 50, rng.integers(2, size=3000)
-    reward = 1.0 * (action == rng.integers(2, size=60)[unit])
-    log = {"unit": rng.integers(2**62, size=60)[unit], "action": action, "reward": reward}
-    return improved(pa.table(log | {"prob": np.full(3000, 0.5)}), lambda policy, bound: True)
+    unit, action = np.arange(6000) // 200, rng.integers(2, size=6000)
+    reward = 1.0 * (action == rng.integers(2, size=30)[unit])
+    log = {"action": action, "reward": reward, "prob": np.full(6000, 0.5)}
+    log |= {"unit": rng.integers(2**62, size=30)[unit]} if named else {}
+    return improved(pa.table(log), lambda policy, bound: True)
 
 
 def trying_again(rng: Rng) -> tuple[bool, bool]:
-    log = NO_EFFECT.table(600, rng)
-    tries = [improved(log, overstates(NO_EFFECT), seed=seed) for seed in range(8)]
-    return any(claimed for claimed, _ in tries), any(false for _, false in tries)
+    """No action matters. Each try is on another column of noise, so its candidate is another."""
+    noise = {f"obs_{k}": rng.integers(30, size=2000) for k in range(20)}
+    log = pa.table(Bandit.of_means([0.5, 0.5], [0.5, 0.5]).columns(2000, rng) | noise)
+    passed = any(improved(log, lambda policy, bound: True, obs=[name])[0] for name in noise)
+    return passed, passed
+
+
+def against_an_incumbent(rng: Rng) -> tuple[bool, bool]:
+    with tempfile.TemporaryDirectory() as out:
+        if not distsafe.improve(CLEAR.table(1000, rng), out=out, return_range=(0, 1))["certified"]:
+            return False, False
+        theirs = CLEAR.gain(load_policy(out)[0])
+        return improved(
+            CLEAR.table(8000, rng),
+            lambda policy, bound: CLEAR.gain(policy) - theirs < bound - _ROUNDING,
+            incumbent=out,
+        )
+
+
+def episodic(floor: float | None, rng: Rng) -> tuple[bool, bool]:
+    with tempfile.TemporaryDirectory() as folder:
+        env = registry.make(temptation_file(folder))
+    log = collect(env, env.behaviour(), 1500, int(rng.integers(2**31)), InProcess())
+    before = env.exact_value(env.behaviour())
+
+    def is_false(policy, bound):
+        after = env.exact_value(policy)
+        return after - before < bound - _ROUNDING or after <= (floor or 0)
+
+    return improved(log, is_false, high=env.return_range[1], min_reward=0, floor=floor)
+
+
+def value_bound(bound: str, rng: Rng) -> tuple[bool, bool]:
+    log = HEAVY_WEIGHTS.table(1000, rng, whole=False)
+    found = distsafe.evaluate(log, policy="uniform", return_range=(0, 1), bound=bound, delta=DELTA)
+    return found["lower_bound"] > 0, found["lower_bound"] > np.mean(_HEAVY_MEANS)
 
 
 def tail(rng: Rng) -> tuple[bool, bool]:
@@ -227,11 +290,25 @@ CASES = {
     "missing support, prob only": Case(partial(plain, NO_SUPPORT, 2000, whole=False)),
     "a tiny sample": Case(partial(plain, Bandit.of_means([0.5, 0.5], [0.05, 0.95]), 40)),
     "a learning logger": Case(learning_logger),
+    **{
+        f"a logger that learns noise, {form}": Case(partial(learning_from_noise, form), cost=2)
+        for form in (
+            "exact times",
+            "two dates",
+            "one date",
+            "returning customers",
+            "overlapping episodes",
+        )
+    },
+    "episodes of several steps": Case(partial(episodic, None), cost=2),
+    "a floor": Case(partial(episodic, 2.7), cost=2),
+    "an incumbent": Case(against_an_incumbent, cost=4),
+    **{f"evaluate, {bound}": Case(partial(value_bound, bound)) for bound in GUARANTEED},
     "rounded prob": Case(partial(rounded, False), cost=4),
     "rounded distributions": Case(partial(rounded, True), cost=4),
     "a sorted file": Case(sorted_file),
-    "repeat customers": Case(customers),
-    "trying eight times": Case(trying_again, cost=4),
+    "repeat customers": Case(partial(customers, True)),
+    "trying twenty times": Case(trying_again, cost=8),
     "evaluating on the search log": Case(evaluated_on_its_own_log, cost=2),
     "a sweep": Case(swept, cost=2),
     "cvar": Case(tail, cost=4),
@@ -244,6 +321,10 @@ CASES = {
     "repeated deployments, daedalus": Case(
         partial(redeployed, "daedalus", {"episodes": 10_000}), cost=2
     ),
+    "a logger that learns noise, no times": Case(
+        partial(learning_from_noise, "no times"), guaranteed=False, cost=8
+    ),
+    "repeat customers, no unit column": Case(partial(customers, False), guaranteed=False, cost=4),
     "reusing the search part": Case(reusing_the_search_part, guaranteed=False, cost=2),
     "the t-test on a rare catastrophe": Case(t_test_on_catastrophes, guaranteed=False, cost=2),
 }

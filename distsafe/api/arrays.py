@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from distsafe.bounds import named
 from distsafe.certify.goal import check_delta
+from distsafe.certify.propensities import FALSE_ALARM
 from distsafe.errors import InputError
 from distsafe.estimators.importance import weigh
 from distsafe.logs.returns import RANGE_SLACK, ReturnScale
@@ -60,12 +61,17 @@ def lower_bound(
     `bound` is as for `evaluate`: "t" and "bca" are approximate.
     """
     check_delta(delta)
-    if len(return_range) != 2:
+    if np.shape(return_range) != (2,):
         raise InputError(f"The return range is {return_range}. Give the lowest and the highest.")
     scale = ReturnScale(float(return_range[0]), float(return_range[1]), discount)
     columns, episodes = _columns(rewards, probs, target_probs, lengths)
-    _weighed(columns, discount, kept := np.empty((2, episodes)))
+    *_, weight_sum, _ = _weighed(columns, discount, kept := np.empty((2, episodes)))
     weights, returns = kept
+    if weight_sum > 2 * episodes and named.lower_bound("betting", weights, FALSE_ALARM) > 1:
+        raise InputError(
+            f"The mean weight is {weight_sum / episodes:.3g}, and it cannot be above 1 but by "
+            "chance. Give both probabilities on a scale of 0 to 1, not as percentages."
+        )
     for extreme in (returns.min(), returns.max()):
         if not -RANGE_SLACK <= scale.scaled(extreme) <= 1 + RANGE_SLACK:
             raise InputError(

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from distsafe.api.inputs import UNIFORM, known_policy
+from distsafe.api.inputs import UNIFORM, known_policy, refuse_replacing
 from distsafe.certify.provenance import KnownPolicy
 from distsafe.cluster.executors import open_executor
 from distsafe.envs import environment, registry
 from distsafe.limits import COLLECTED_EPISODES, require_within
+from distsafe.logs.declared import Declared
 from distsafe.logs.writing import write_log
 from distsafe.parallel import InProcess
 from distsafe.policies.foreign import ForeignPolicy
@@ -27,6 +28,7 @@ def collect(
 ) -> dict[str, Any]:
     """Write a log of `policy`, or of the environment's own behaviour policy."""
     require_within(episodes, COLLECTED_EPISODES, "episodes to log", "Write several files.")
+    refuse_replacing(out, Declared.is_stamped)
     world = registry.make(env)
     if policy is None:
         actor = world.behaviour()

@@ -1,15 +1,18 @@
 """Users' arguments as the objects that the lower layers take."""
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from glob import escape
 from pathlib import Path
 from typing import Any, TypedDict
 
+import pyarrow as pa
+
 from distsafe.certify.provenance import KnownPolicy
 from distsafe.errors import InputError, unknown_name
 from distsafe.logs.declared import Declared
+from distsafe.logs.formats.files import open_tables
 from distsafe.logs.options import LogOptions
 from distsafe.logs.returns import ReturnScale
 from distsafe.logs.source import LogSource, open_log
@@ -113,6 +116,16 @@ def scale_of(source: LogSource | Declared, reading: Reading) -> ReturnScale:
         )
     min_reward = source.min_reward if min_reward is None else float(min_reward)
     return ReturnScale(float(declared[0]), float(declared[1]), float(discount), min_reward)
+
+
+def refuse_replacing(out: str | Path | None, is_ours: Callable[[pa.Table], bool]) -> None:
+    """An output may replace an earlier one of its kind, known by its columns, and nothing else."""
+    if out is None or not Path(out).is_file() or not Path(out).stat().st_size:
+        return
+    with suppress(InputError):
+        if is_ours(open_tables(out, LogOptions())[0].head):
+            return
+    raise InputError(f"{out} holds other data, which would be lost. Choose another file.")
 
 
 def refuse_overwriting(out: str | Path | None, given: Any, what: str) -> None:

@@ -1,5 +1,6 @@
 """A policy's action probabilities for rows of observations."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from distsafe.api.inputs import known_policy, options_for, refuse_overwriting
+from distsafe.api.inputs import known_policy, options_for, refuse_overwriting, refuse_replacing
 from distsafe.limits import ACTIONS
 from distsafe.logs.log import Label
 from distsafe.logs.options import LogOptions
@@ -15,6 +16,8 @@ from distsafe.logs.source import read_observations
 from distsafe.logs.writing import write_table
 from distsafe.policies.heads import Gaussian
 from distsafe.policies.network import NetworkPolicy
+
+_PREDICTED = re.compile(r"(prob|mean|std)_\d+")
 
 
 def predict(
@@ -26,6 +29,7 @@ def predict(
 ) -> pa.Table:
     """`prob_k` for action k (for the k-th, if they are names); if continuous, `mean_k`, `std_k`."""
     refuse_overwriting(out, table, "observations")
+    refuse_replacing(out, lambda head: all(map(_PREDICTED.fullmatch, head.column_names)))
     actor = known_policy(policy).policy
     observations, mask = read_observations(table, options_for(actor, LogOptions(columns or {})))
     if isinstance(actor, NetworkPolicy) and isinstance(actor.head, Gaussian):

@@ -87,11 +87,17 @@ def episodes_needed(problem: Problem, plan: Plan, failed: Verdict | None = None)
 def assumptions(problem: Problem) -> list[str]:
     found = about_log(problem.search, problem.goal.scale)
     found.append("The test episodes shaped no setting, and every test on them is in this ledger.")
-    if problem.goal.cvar:
-        found.append("The logger did not learn from these episodes.")
-    elif problem.search.start_times is None:
-        found.append("The logger did not learn from these episodes (if it did, log a time column).")
+    found += _about_learning(problem)
     return found + (about_policy(problem.incumbent, "incumbent") if problem.incumbent else [])
+
+
+def _about_learning(problem: Problem) -> list[str]:
+    log, never = problem.search, "The logger did not learn from these episodes"
+    if log.start_times is None:
+        return [f"{never} (if it did, log a time column)."]
+    if problem.goal.cvar or log.units is not None or not problem.search_came_first:
+        return [f"{never}."]
+    return [f"{never}, or each ended before the next began."] * (log.decisions > log.episodes)
 
 
 def _claim(problem: Problem, verdict: Verdict) -> str:

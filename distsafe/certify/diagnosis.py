@@ -32,6 +32,7 @@ class _Tally(Additive):
     episodes: int
     samples: int
     search_samples: int
+    test_samples: int
     taken: np.ndarray
     expected: np.ndarray | None
     variance: np.ndarray | None
@@ -60,6 +61,7 @@ class _Tally(Additive):
             log.episodes,
             len(np.unique(groups)),
             len(np.unique(groups[split.is_search(log)])),
+            len(np.unique(groups[split.is_test(log)])),
             np.bincount(log.actions, minlength=count) if count else np.zeros(0, np.int64),
             None if probs is None else probs.sum(axis=0),
             None if probs is None else np.einsum("ij,ij->j", probs, 1 - probs),
@@ -81,9 +83,8 @@ def diagnose(source: LogSource, policy: Policy | None, executor: Executor) -> di
     wanted = against is not None
     if not wanted and space.is_discrete:
         against, policy = "the uniform policy", UniformPolicy(space)
-    tally = summed(
-        partial(_Tally.of, Split.of(source, executor), policy), source, executor, "Checking"
-    )
+    split = Split.of(source, executor)
+    tally = summed(partial(_Tally.of, split, policy), source, executor, "Checking")
     contradiction, misfit = tally.evidence.contradiction(space), _misfit(tally, first)
     deterministic, lack = (
         tally.evidence.certain == source.decisions,
@@ -91,7 +92,7 @@ def diagnose(source: LogSource, policy: Policy | None, executor: Executor) -> di
     )
     problems = [contradiction, lack if wanted or deterministic else None, *_problems(tally)]
     advice = [] if deterministic or contradiction else [misfit, *_on_overlap(tally, first, against)]
-    advice += _on_logging(tally, first, source.decisions)
+    advice += _on_logging(tally, first, source.decisions, split)
     expected = [None] * len(space.labels) if tally.expected is None else tally.expected.tolist()
     return {
         "usable": not any(problems),
@@ -117,7 +118,7 @@ def diagnose(source: LogSource, policy: Policy | None, executor: Executor) -> di
 
 
 def _problems(tally: _Tally) -> Iterator[str]:
-    if min(tally.search_samples, tally.samples - tally.search_samples) < FEWEST_SAMPLES:
+    if min(tally.search_samples, tally.test_samples) < FEWEST_SAMPLES:
         yield f"There are only {tally.samples} independent episodes. Log hundreds at least."
     try:
         tally.sketch.wholes.refuse_copies()
@@ -170,7 +171,7 @@ def _on_overlap(tally: _Tally, log: Log, against: str | None) -> Iterator[str]:
         )
 
 
-def _on_logging(tally: _Tally, log: Log, decisions: int) -> Iterator[str]:
+def _on_logging(tally: _Tally, log: Log, decisions: int, split: Split) -> Iterator[str]:
     if tally.samples < _FEW_SAMPLES:
         yield f"With {tally.samples} independent episodes, only a very large gain can be shown."
     if log.probs is None and log.space.is_discrete:
@@ -184,6 +185,8 @@ def _on_logging(tally: _Tally, log: Log, decisions: int) -> Iterator[str]:
         yield "No observations were found, so a policy can only act blindly. Pick some with --obs."
     if log.start_times is None:
         yield "If the logger learned while it logged, add a time column (--column time=NAME)."
+    elif split.time is None:
+        yield "Too many episodes share one time. If the logger learned, log finer times."
     if decisions > tally.episodes and log.terminated is None:
         yield "Mark ends in terminated and truncated columns, so that cut-off episodes show."
     if decisions > _LONG_EPISODE * tally.episodes:

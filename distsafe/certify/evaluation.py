@@ -175,7 +175,11 @@ def evaluate(
         "return_range": [scale.low, scale.high],
         "guaranteed": not (contradiction or approximate),
         "warnings": [warning for warning in warnings if warning],
-        "assumptions": [*tally.assumptions[0], *assumptions.about_policy(known, "policy")],
+        "assumptions": [
+            *tally.assumptions[0],
+            "For the gain, and where episodes overlap in time: the logger did not learn from them.",
+            *assumptions.about_policy(known, "policy"),
+        ],
         "weight_counts": tally.weight_counts.tolist(),
     }
 

@@ -163,6 +163,16 @@ def origins(log: Log, columns: Sequence[str]) -> np.ndarray:
     return _observed(log.observations.take(log.offsets[:-1]), columns)
 
 
+def logger_changes(log: Log) -> bool:
+    """Whether one action had different probabilities in what the log shows as one situation."""
+    seen = log.observations
+    kinds = mix(_moves(log) + _observed(seen, [*seen.names, *seen.categories]))
+    if log.mask is not None:
+        kinds += log.mask @ _label_hashes(log.space.labels)
+    _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
+    return bool(np.any(np.abs(log.logp - log.logp[first][kind]) > 0.01))
+
+
 def _observed(seen: Observations, columns: Sequence[str]) -> np.ndarray:
     rows = np.zeros(len(seen), dtype=np.uint64)
     for name in sorted(columns):
@@ -182,7 +192,7 @@ def digest(log: Log) -> str:
     seen = log.observations
     arrays = [log.offsets, log.keys, log.actions, log.rewards, log.logp, seen.numbers]
     arrays += [_observed(seen, list(seen.categories)), *log.extras.values()]
-    optional = (log.probs, log.mask, log.units, log.start_times)
+    optional = (log.probs, log.mask, log.units, log.start_times, log.end_times)
     sha = hashlib.sha256(repr((log.space, seen.names)).encode())
     for array in (*arrays, *(array for array in optional if array is not None)):
         sha.update(np.ascontiguousarray(array).data)

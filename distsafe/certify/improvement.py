@@ -10,7 +10,7 @@ from typing import Any
 from distsafe.certify import ledger
 from distsafe.certify.additive import summed
 from distsafe.certify.certificate import describe, describe_untested
-from distsafe.certify.fingerprints import Sketch
+from distsafe.certify.fingerprints import Sketch, logger_changes
 from distsafe.certify.objectives import restored, steering_logs
 from distsafe.certify.planning import Plan, Rehearsal, choose, rehearse
 from distsafe.certify.problem import Parts, Problem
@@ -65,6 +65,13 @@ def hopeless(problem: Problem) -> str | None:
             f"Too few independent episodes: {searched} to search on and {problem.test_samples} to "
             "test on. Even a large gain takes hundreds."
         )
+    timed = problem.search.start_times is not None
+    if timed and not problem.search_came_first and logger_changes(problem.search):
+        return (
+            "The logger's probabilities change for the same observations, and the times do not "
+            "part the episodes or units into earlier and later ones. If the logger learns, log "
+            "finer times or a longer period. If it does not, say so with --column time= (no name)."
+        )
     checks = PropensityEvidence.of(problem.search)
     return checks.contradiction(problem.search.space) or checks.lack_of_overlap()
 
@@ -78,7 +85,7 @@ def propose(problem: Problem, search: Search, seed: int, executor: Executor) -> 
         start = as_network(known.policy, searched, seed) if known else clone(searched, seed)
         for log, scale in steering_logs(problem.search, problem.goal):
             proposals.append(
-                search.propose(SearchTask(log, scale, start, size, delta, seed, executor))
+                search.checked_proposal(SearchTask(log, scale, start, size, delta, seed, executor))
             )
             proposal = replace(proposals[-1], validation=restored(proposals[-1].validation))
             rehearsals += rehearse(proposal, problem.goal, problem.rival, size, delta)

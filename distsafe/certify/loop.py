@@ -97,7 +97,7 @@ class CertifiedLoop(Deployment):
         history = Log.concatenate(earlier) if earlier else None
         start = as_network(self.policies[-1], log, seed)
         task = SearchTask(log, self.scale, start, size, delta, seed, self.executor, history)
-        return rehearse(self.search.propose(task), self.goal, None, size, delta)
+        return rehearse(self.search.checked_proposal(task), self.goal, None, size, delta)
 
     def _plan(self, rehearsals: list[Rehearsal], usual: int, delta: float) -> tuple[Plan, int]:
         """The smallest test, from the usual size up, that is likely to pass."""

@@ -34,7 +34,7 @@ class Parts:
         return self.split.is_search(log)
 
     def is_test(self, log: Log) -> np.ndarray:
-        return ~(self.split.is_search(log) | self.familiar.mask(log))
+        return self.split.is_test(log) & ~self.familiar.mask(log)
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Problem:
     """The incumbent, unless the log shows that it is the logger."""
     parts: Parts
     search: Log
+    search_came_first: bool
+    """Whether the log shows that every search decision preceded every test decision."""
     episodes: int
     test_episodes: int
     test_samples: int
@@ -78,13 +80,15 @@ class Problem:
                 "A gain in CVaR can be certified only against the logger itself, on independent "
                 "episodes. Leave out the incumbent and the unit column, or certify the mean."
             )
+        earlier = split.ended_before_test(search)
         return cls(
             goal,
             delta,
             incumbent,
             rival,
             parts,
-            search,
+            earlier or search,
+            earlier is not None,
             survey.whole_sketch.episodes,
             survey.test_sketch.episodes,
             survey.test_samples,

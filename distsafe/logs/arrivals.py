@@ -63,7 +63,7 @@ def read_arrivals(source: Any, options: LogOptions) -> Arrivals:
         logp=blank,
         keys=episodes.keys,
         units=episodes.units(),
-        start_times=episodes.start_times(),
+        start_times=episodes.times()[0],
         ids=episodes.ids(),
     )
     keys = [episodes.first_rows, *([] if log.start_times is None else [log.start_times])]

@@ -30,9 +30,16 @@ class Declared:
 
     def in_columns(self, table: pa.Table) -> pa.Table:
         """Constant columns, for formats that have no place for metadata."""
-        for name, value in self._stated().items() if self != Declared() else ():
+        for name, value in self._stated().items():
             table = table.append_column(_PREFIX + name, to_arrow(np.full(len(table), value)))
         return table
+
+    @staticmethod
+    def is_stamped(head: pa.Table) -> bool:
+        """Whether distsafe wrote the file."""
+        return (
+            _KEY in (head.schema.metadata or {}) or f"{_PREFIX}format_version" in head.schema.names
+        )
 
     def _stated(self) -> dict[str, float]:
         stated = {name: float(value) for name, value in asdict(self).items() if value is not None}

@@ -50,10 +50,11 @@ class Episodes:
         self.require(units == np.repeat(first, np.diff(self.offsets)), name, TWO_UNITS)
         return first
 
-    def start_times(self) -> np.ndarray | None:
+    def times(self) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+        """Of each episode's first decision, and of its latest."""
         single = self.cells.columns.single
         if "time" not in single:
-            return None
+            return None, None
         times = self.arranged(read_times(self.cells, single["time"]))
         if "step" not in single:
             forward = np.diff(times, prepend=0) >= 0
@@ -62,7 +63,7 @@ class Episodes:
                 "That is before the episode's previous row. Add a step column, or sort by time."
             )
             self.require(forward, single["time"], remedy)
-        return times[self.offsets[:-1]]
+        return times[self.offsets[:-1]], np.maximum.reduceat(times, self.offsets[:-1])
 
     def terminated(self) -> np.ndarray | None:
         single = self.cells.columns.single

@@ -33,6 +33,7 @@ class Layout:
         episodes = group_episodes(cells, self.first_step, by_key)
         choices = read_choices(cells, self.actions)
         logger, target = choices.logger, choices.target
+        start_times, end_times = episodes.times()
 
         def numbers(name: str) -> np.ndarray:
             return episodes.arranged(cells.numbers(name)).astype(np.float64, copy=False)
@@ -53,7 +54,8 @@ class Layout:
             target_logp=optional(target.logp if target else None),
             target_probs=optional(target.distribution if target else None),
             units=episodes.units(),
-            start_times=episodes.start_times(),
+            start_times=start_times,
+            end_times=end_times,
             terminated=episodes.terminated(),
             extras={name: numbers(column) for name, column in cells.columns.extras.items()},
             rounding=choices.rounding,

@@ -30,7 +30,7 @@ class ActionSpace:
 
 
 _PER_DECISION = ("actions", "rewards", "logp", "probs", "mask", "target_logp", "target_probs")
-_PER_EPISODE = ("keys", "units", "start_times", "terminated")
+_PER_EPISODE = ("keys", "units", "start_times", "end_times", "terminated")
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Log:
     units: np.ndarray | None = None
     """A uint64 hash of each episode's customer or site."""
     start_times: np.ndarray | None = None
+    end_times: np.ndarray | None = None
+    """Of each episode's last decision."""
     terminated: np.ndarray | None = None
     """False where a time limit ended the episode."""
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)

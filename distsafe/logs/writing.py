@@ -54,7 +54,8 @@ def log_table(log: Log) -> pa.Table:
     if log.units is not None:
         columns["unit"] = integers_hashing_to(log.units)[episode]
     if log.start_times is not None:
-        columns["time"] = log.start_times[episode]
+        ends = log.start_times if log.end_times is None else log.end_times
+        columns["time"] = np.where(log.steps == 0, log.start_times[episode], ends[episode])
     columns |= log.observations.columns() | _action_columns(log) | {"reward": log.rewards}
     columns |= _probability_columns("", log.logp, log.probs, log)
     columns |= _probability_columns("target_", log.target_logp, log.target_probs, log)

@@ -89,6 +89,11 @@ class NetworkPolicy(Policy):
             body["needs_mask"],
         )
 
+    def as_stored(self) -> "NetworkPolicy":
+        """A copy that shares nothing with this one, and acts just as its saved file would."""
+        description = json.loads(json.dumps(self.describe()))
+        return NetworkPolicy.from_description(description, np.array(self.parameters, np.float32))
+
     def digest(self) -> str:
         description = json.dumps(self.describe()).encode()
         return hashlib.sha256(description + self.parameters.astype("<f4").tobytes()).hexdigest()

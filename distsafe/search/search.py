@@ -1,14 +1,16 @@
 """What a search is given and what it hands back. A search never sees test episodes."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from distsafe.errors import InputError
 from distsafe.logs.log import Log
 from distsafe.logs.returns import ReturnScale
 from distsafe.parallel import Executor
@@ -75,3 +77,27 @@ class Search(Settings):
 
     @abstractmethod
     def propose(self, task: SearchTask) -> Proposal: ...
+
+    def checked_proposal(self, task: SearchTask) -> Proposal:
+        """Policies go in and out as copies, so that no search can alter what is tested."""
+        proposal = self.propose(replace(task, incumbent=task.incumbent.as_stored()))
+        name = type(self).__name__
+        if not proposal.candidates or not all(_is_sound(c.policy) for c in proposal.candidates):
+            raise InputError(
+                f"The search {name} must propose at least one candidate, each a NetworkPolicy "
+                "with finite parameters that fit its architecture."
+            )
+        try:
+            json.dumps(dict(proposal.details), allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The details of {name} must be JSON values: {error}.") from None
+        candidates = [replace(c, policy=c.policy.as_stored()) for c in proposal.candidates]
+        return replace(proposal, candidates=candidates)
+
+
+def _is_sound(policy: object) -> bool:
+    return (
+        isinstance(policy, NetworkPolicy)
+        and np.shape(policy.parameters) == (policy.architecture.size,)
+        and bool(np.isfinite(policy.parameters).all())
+    )

@@ -1,5 +1,6 @@
 """The ways in which an ordinary user could get a false certificate."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -12,7 +13,10 @@ from distsafe.certify.fingerprints import Sketch
 from distsafe.certify.ledger import share_of_delta
 from distsafe.errors import InputError
 from distsafe.logs.source import open_log
+from distsafe.policies.heads import Categorical
 from distsafe.policies.network import load_policy
+from distsafe.search.gradient import Gradient
+from distsafe.search.search import Proposal, Search
 
 EASY = Bandit.of_means([0.5, 0.5], [[0.2, 0.8], [0.7, 0.3]])
 UNIT = {"return_range": (0, 1)}
@@ -195,3 +199,67 @@ def test_a_done_column_without_ids_is_not_read_as_a_bandit_log(rng):
     log = pa.table(EASY.columns(100, rng) | {"done": np.arange(100) % 2}).drop_columns("episode")
     with pytest.raises(InputError, match="episode"):
         distsafe.improve(log, **UNIT)
+
+
+def test_the_split_never_cuts_through_one_date(rng):
+    dates = np.repeat(["2024-03-01", "2024-03-02", "2024-03-03"], [1000, 1500, 1500])
+    result = distsafe.improve(pa.table(EASY.columns(4000, rng) | {"time": dates}), **UNIT)
+    assert (result["search_episodes"], result["test_episodes"]) == (1000, 3000)
+    assert not any("learn" in assumption for assumption in result["assumptions"])
+
+
+def test_episodes_that_run_into_the_test_period_are_not_searched_on(rng):
+    episode, step = np.divmod(np.arange(4000), 2)
+    timed = {"episode": episode, "time": episode + 100 * step}
+    result = distsafe.improve(pa.table(EASY.columns(4000, rng) | timed), return_range=(0, 2))
+    assert (result["search_episodes"], result["test_episodes"]) == (700, 1200)
+    assert any("each ended before the next" in assumption for assumption in result["assumptions"])
+
+
+def test_on_a_single_date_only_a_steady_logger_is_certified(rng):
+    drifting = [Bandit.of_means([1 - p, p], [0.2, 0.8]).table(2000, rng) for p in (0.3, 0.5)]
+    steady, drifting = (
+        log.append_column("time", pa.array(np.zeros(4000)))
+        for log in (EASY.table(4000, rng), pa.concat_tables(drifting))
+    )
+    assert (
+        "The logger did not learn from these episodes."
+        in (distsafe.improve(steady, **UNIT)["assumptions"])
+    )
+    assert "finer times" in distsafe.improve(drifting, **UNIT)["reason"]
+    assert distsafe.improve(drifting, columns={"time": ""}, **UNIT)["certified"]
+
+
+class _EditsItsIncumbent(Search):
+    def propose(self, task):
+        original = task.incumbent.with_parameters(task.incumbent.parameters.copy())
+        task.incumbent.parameters[:] *= -1
+        return Proposal.of([original], task.log)
+
+
+def test_a_search_cannot_weaken_the_incumbent_that_it_must_beat(rng, tmp_path):
+    assert distsafe.improve(EASY.table(3000, rng), out=tmp_path, **UNIT)["certified"]
+    log, search = EASY.table(3000, rng), _EditsItsIncumbent()
+    assert not distsafe.improve(log, incumbent=tmp_path, search=search, **UNIT)["certified"]
+
+
+class _Sharper(Categorical):
+    def probs(self, outputs):
+        return super().probs(100 * outputs)
+
+
+class _BringsItsOwnHead(Search):
+    extra: int = 0
+
+    def propose(self, task):
+        (step, *_), size = Gradient().propose(task).candidates, task.incumbent.architecture.size
+        parameters = np.resize(step.policy.parameters, size + self.extra)
+        return Proposal.of([replace(step.policy, head=_Sharper(), parameters=parameters)], task.log)
+
+
+def test_the_policy_that_is_tested_is_the_one_that_is_saved(rng, tmp_path):
+    log = EASY.table(20_000, rng)
+    with pytest.raises(InputError, match="fit its architecture"):
+        distsafe.improve(log, search=_BringsItsOwnHead(extra=1), **UNIT)
+    result = distsafe.improve(log, search=_BringsItsOwnHead(), out=tmp_path, **UNIT)
+    assert 0 < result["gain_lower_bound"] <= EASY.gain(load_policy(tmp_path)[0])

@@ -64,6 +64,7 @@ def test_a_weight_that_would_overflow_stays_finite():
         ({"lengths": [1, 2]}, "add up to 2"),
         ({"lengths": [3, -1]}, "add up to 2"),
         ({"delta": 0.9}, "Delta"),
+        ({"rewards": [1] * 20, "probs": [0.5] * 20, "target_probs": [50] * 20}, "mean weight"),
     ],
 )
 def test_bad_arrays_are_refused(change, message):

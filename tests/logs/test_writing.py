@@ -31,7 +31,7 @@ def test_a_log_comes_back_with_its_keys_and_range(tmp_path, name, suffix):
 def test_ids_and_extras_are_kept_in_an_ordinary_csv(tmp_path):
     write_log(read(table(late=[3, 4, 5]), extras=["late"]), tmp_path / "log.csv")
     written = pyarrow.csv.read_csv(tmp_path / "log.csv").sort_by("late")
-    assert written.equals(table(reward=[1, 2, 4], late=[3, 4, 5]))
+    assert written.equals(table(reward=[1, 2, 4], late=[3, 4, 5], distsafe_format_version=[1] * 3))
 
 
 def test_several_files_declare_the_range_that_covers_all(tmp_path):
