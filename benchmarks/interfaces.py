@@ -26,6 +26,8 @@ from distsafe.cluster.session import ray_session
 from distsafe.seeds import stream
 
 ROWS = (2_000, 50_000, 500_000)
+REPEATS = 3
+"""A function's first call at a size also pays for fresh memory, so the fastest call counts."""
 ROWS_PER_EPISODE = 10
 """Jobs on an environment get this many times fewer episodes than the log has rows."""
 WITH_WORKERS = ("improve", "evaluate", "collect", "check", "plan", "verify", "run")
@@ -102,7 +104,10 @@ def measure() -> list[dict]:
         for name in sizes[0]:
             afresh(as_function, name, sizes[0][name], {})
             times, peaks = zip(*(afresh(as_command, name, s[name]) for s in sizes), strict=True)
-            warm = [afresh(as_function, name, jobs[name], {}) for jobs in sizes]
+            warm = [
+                min(afresh(as_function, name, jobs[name], {}) for _ in range(REPEATS))
+                for jobs in sizes
+            ]
             rows += [
                 growth(f"distsafe {name}", times, "seconds", 1.0),
                 growth(f"distsafe {name}", peaks, "bytes", 1.0),

@@ -51,9 +51,9 @@ class Sample:
         cells = bits >> _DROPPED_BITS
         # Cell 0 starts at 0, and takes all that is too small to matter.
         cells -= _FIRST_CELL
-        cells.clip(0, len(_EDGES) - 1, out=cells)
+        np.maximum(cells, 0, out=cells)
         above = bits.view(np.float64)
-        above -= _EDGES.take(cells)
+        above -= _EDGES.take(cells, mode="clip")
         weighted = above * self.counts
         counts, sums = np.bincount(cells, self.counts), np.bincount(cells, weighted)
         squares = np.bincount(cells, np.multiply(weighted, above, out=weighted))

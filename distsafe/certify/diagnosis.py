@@ -15,6 +15,7 @@ from distsafe.certify.propensities import PropensityEvidence
 from distsafe.certify.split import Split
 from distsafe.certify.weighing import Weighed
 from distsafe.errors import InputError
+from distsafe.logs.arrays import count_distinct
 from distsafe.logs.log import Log
 from distsafe.logs.source import LogSource
 from distsafe.parallel import Executor
@@ -59,9 +60,9 @@ class _Tally(Additive):
             unexplored &= log.mask
         return cls(
             log.episodes,
-            len(np.unique(groups)),
-            len(np.unique(groups[split.is_search(log)])),
-            len(np.unique(groups[split.is_test(log)])),
+            count_distinct(groups),
+            count_distinct(groups[split.is_search(log)]),
+            count_distinct(groups[split.is_test(log)]),
             np.bincount(log.actions, minlength=count) if count else np.zeros(0, np.int64),
             None if probs is None else probs.sum(axis=0),
             None if probs is None else np.einsum("ij,ij->j", probs, 1 - probs),

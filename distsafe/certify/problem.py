@@ -14,6 +14,7 @@ from distsafe.certify.goal import Goal, check_delta
 from distsafe.certify.provenance import Familiar, KnownPolicy
 from distsafe.certify.split import Split
 from distsafe.errors import InputError
+from distsafe.logs.arrays import count_distinct
 from distsafe.logs.log import Log
 from distsafe.logs.source import LogSource
 from distsafe.parallel import Executor
@@ -117,7 +118,7 @@ class _Survey(Additive):
         columns = [*compress(seen.names, np.ptp(seen.numbers, axis=0) > 0), *seen.categories]
         return cls(
             [log.take(parts.is_search(log))],
-            test.episodes if test.units is None else len(np.unique(test.units)),
+            test.episodes if test.units is None else count_distinct(test.units),
             Sketch.of(test, columns),
             Sketch.of(log, columns),
             [fingerprints.digest(log)],

@@ -10,6 +10,7 @@ from distsafe.certify import fingerprints
 from distsafe.certify.additive import summed
 from distsafe.certify.fingerprints import Sketch
 from distsafe.errors import InputError
+from distsafe.logs.arrays import is_among
 from distsafe.logs.log import Log
 from distsafe.logs.source import LogSource
 from distsafe.parallel import Executor
@@ -100,11 +101,11 @@ class Familiar:
         """True for each familiar episode, and for the rest of its unit."""
         familiar = np.zeros(log.episodes, dtype=bool)
         if self.keys:
-            familiar |= np.isin(log.keys, np.concatenate(self.keys))
+            familiar |= is_among(log.keys, np.concatenate(self.keys))
         if self.origins:
-            familiar |= np.isin(
+            familiar |= is_among(
                 fingerprints.origins(log, self.columns), np.concatenate(self.origins)
             )
         if log.units is not None and familiar.any():
-            return np.isin(log.units, log.units[familiar])
+            return is_among(log.units, log.units[familiar])
         return familiar

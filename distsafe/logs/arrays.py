@@ -77,3 +77,13 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 def run_starts(values: np.ndarray) -> np.ndarray:
     """Where each run of equal values begins."""
     return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+
+
+def count_distinct(values: np.ndarray) -> int:
+    """By sorting. `np.unique` hashes, which is many times slower once it outgrows the cache."""
+    return len(run_starts(np.sort(values))) if len(values) else 0
+
+
+def is_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """As `np.isin`, and several times faster on many distinct values."""
+    return to_numpy(pc.is_in(to_arrow(values), to_arrow(others)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from distsafe.logs.arrays import run_starts, to_arrow
+from distsafe.logs.arrays import count_distinct, run_starts, to_arrow
 from distsafe.logs.cells import Cells
 from distsafe.logs.hashing import hash_integers
 from distsafe.logs.log import offsets_of
@@ -25,7 +25,10 @@ class Episodes:
     keys: np.ndarray
 
     def arranged(self, values: np.ndarray) -> np.ndarray:
-        return values.copy() if self.order is None else values.take(self.order, axis=0)
+        """In episode order, and never a view of the caller's table."""
+        if self.order is None:
+            return np.require(values, requirements=["C", "OWNDATA", "WRITEABLE"])
+        return values.take(self.order, axis=0)
 
     @property
     def first_rows(self) -> np.ndarray:
@@ -99,7 +102,7 @@ def group_episodes(cells: Cells, first_step: int, by_key: bool) -> Episodes:
     single = cells.columns.single
     steps = read_steps(cells) if "step" in single else None
     if "episode" not in single:
-        if steps is not None and 1 < len(np.unique(steps)) < len(steps):
+        if steps is not None and 1 < count_distinct(steps) < len(steps):
             cells.require(steps == steps.min(), single["step"], _NAME_EPISODES)
         keys = hash_integers(cells.rows + 1)
         order = np.argsort(keys) if by_key else None
