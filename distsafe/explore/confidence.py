@@ -22,6 +22,7 @@ class Sets(NamedTuple):
     visits: np.ndarray
     """The visits for which the next three arrays were last worked out."""
     radii: np.ndarray
+    """Of the KL ball, or else the bonus."""
     least_rewards: np.ndarray
     most_rewards: np.ndarray
     """Bounds on the mean of the part of the reward that is not known."""
@@ -46,7 +47,7 @@ def new_sets(known: Known, delta: float, bonus: float | None) -> Sets:
         threshold=math.log(statements) - math.log(delta),
         bonus=-1.0 if bonus is None else bonus,
         visits=np.zeros(pairs, np.int64),
-        radii=np.full(pairs, np.inf),
+        radii=np.full(pairs, np.inf if bonus is None else float(bonus)),
         least_rewards=np.full(pairs, 0.0 if known.rewards_known else known.min_reward),
         most_rewards=np.full(pairs, 0.0 if known.rewards_known else known.max_reward),
         probs=np.zeros(widest),
@@ -76,9 +77,12 @@ def note_extremes(known: Known, values: Values, step: int) -> None:
 def refresh(known: Known, counts: Counts, sets: Sets, pair: int) -> None:
     """Bring a pair's set up to date. The functions below need that."""
     visits = counts.visits[pair]
-    if sets.bonus >= 0 or sets.visits[pair] == visits:
+    if sets.visits[pair] == visits:
         return
     sets.visits[pair] = visits
+    if sets.bonus >= 0:
+        sets.radii[pair] = sets.bonus / math.sqrt(visits)
+        return
     first, support = counts.firsts[pair], known.support_of[pair]
     possible = known.support_starts[support + 1] - known.support_starts[support]
     times = counts.times[first : first + counts.sizes[pair]]
@@ -114,7 +118,7 @@ def bound(
     reward = sets.most_rewards[pair] if side > 0 else sets.least_rewards[pair]
     if sets.bonus >= 0:
         centre = estimate(counts, pair, values, step) if visits else reward + extreme
-        return centre + side * sets.bonus / math.sqrt(max(1, visits))
+        return centre + side * sets.radii[pair]
     if visits == 0:
         return reward + extreme
     first, size = counts.firsts[pair], counts.sizes[pair]
