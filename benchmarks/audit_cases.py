@@ -85,6 +85,17 @@ def sorted_file(rng: Rng) -> tuple[bool, bool]:
     )
 
 
+def durations(rng: Rng) -> tuple[bool, bool]:
+    """A column called time holds how long visitors stayed, and buyers stay longer."""
+    bandit = Bandit.of_means([0.5, 0.5], [0.2, 0.4])
+    columns = bandit.columns(6000, rng)
+    stays = rng.exponential(30, 6000) * (1 + 3 * columns["reward"])
+    try:
+        return improved(pa.table(columns | {"time": stays}), overstates(bandit))
+    except distsafe.InputError:
+        return False, False
+
+
 def rounded(whole: bool, rng: Rng) -> tuple[bool, bool]:
     columns = THIRDS.columns(30_000, rng, whole)
     log = {name: c.round(2) if name.startswith("prob") else c for name, c in columns.items()}
@@ -307,6 +318,7 @@ CASES = {
     "rounded prob": Case(partial(rounded, False), cost=4),
     "rounded distributions": Case(partial(rounded, True), cost=4),
     "a sorted file": Case(sorted_file),
+    "a time that is a duration": Case(durations),
     "repeat customers": Case(partial(customers, True)),
     "trying twenty times": Case(trying_again, cost=8),
     "evaluating on the search log": Case(evaluated_on_its_own_log, cost=2),

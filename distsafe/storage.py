@@ -18,7 +18,12 @@ from distsafe.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {path.parent}: {error}. Choose another."
+        ) from None
     scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
     try:
         yield scratch

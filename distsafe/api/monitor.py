@@ -31,10 +31,16 @@ def monitor(
     """
     if (baseline is None) == (level is None):
         raise InputError("Give either the old policy's log with --baseline, or a --level.")
-    deployed = _read(returns, columns)
+    deployed = _read(returns if columns else _with_latest(returns), columns)
     scale = scale_of(deployed.declared, Reading(return_range=return_range, discount=discount))
     against = _read(baseline, baseline_columns) if level is None else float(level)
     return watch(deployed, against, scale, delta)
+
+
+def _with_latest(source: Any) -> Any:
+    """A served log stops at its oldest unfinished episode, and the journal beside it goes on."""
+    beside = f"{source}{journal.SUFFIX}" if isinstance(source, str | Path) else ""
+    return beside if Path(beside).is_file() else source
 
 
 def _read(source: Any, columns: Mapping[str, str] | None) -> Arrivals:

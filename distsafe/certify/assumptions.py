@@ -16,6 +16,8 @@ def about_log(log: Log, scale: ReturnScale) -> list[str]:
         f"Under any policy, an episode's return is between {scale.low:g} and {scale.high:g}.",
         "The observations were known before the action was chosen.",
     ]
+    if log.units is None and log.decisions == log.episodes:
+        found.append("Each row is a whole episode: no action affects another row's reward.")
     if scale.min_reward is not None:
         found.append(f"Under any policy, no reward is below {scale.min_reward:g}.")
     if log.units is not None:

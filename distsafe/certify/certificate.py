@@ -87,6 +87,8 @@ def episodes_needed(problem: Problem, plan: Plan, failed: Verdict | None = None)
 def assumptions(problem: Problem) -> list[str]:
     found = about_log(problem.search, problem.goal.scale)
     found.append("The test episodes shaped no setting, and every test on them is in this ledger.")
+    if problem.parts.split.time is not None:
+        found.append("The time column says when each decision was made, not how long it took.")
     found += _about_learning(problem)
     return found + (about_policy(problem.incumbent, "incumbent") if problem.incumbent else [])
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from distsafe.bounds.betting import log_growth
-from distsafe.bounds.cvar import empirical_cvar
+from distsafe.bounds.cvar import cvar_upper_bound, histogram
 from distsafe.bounds.sample import Moments, Sample
 from distsafe.certify.design import Design
 from distsafe.certify.goal import Goal, Requirement
@@ -103,7 +104,7 @@ def choose(rehearsals: Sequence[Rehearsal], size: int, delta: float) -> Plan:
         best = [max(tried, key=lambda f: f.z_score(size, delta)) for tried in rehearsal.forecasts]
         log_chance = float(sum(log_ndtr(forecast.z_score(size, delta)) for forecast in best))
         designs = tuple(forecast.design for forecast in best)
-        gain = max(forecast.gain for forecast in rehearsal.forecasts[0])
+        gain = max(f.gain for f in rehearsal.forecasts[0] if f.design.ceiling == designs[0].ceiling)
         plans.append(Plan(rehearsal.policy, designs, gain, log_chance, float(needed)))
     return max(plans, key=lambda plan: plan.worth)
 
@@ -121,7 +122,7 @@ class _Stage:
     delta: float
 
     def forecasts(self, candidate: Weighed) -> Iterator[Forecast]:
-        for ceiling, threshold in self._thresholds().items():
+        for ceiling, threshold in self._thresholds.items():
             plain = Design(float(self.quantity.below(ceiling).totals.mean()), ceiling=ceiling)
             yield from self._best_bets(
                 candidate, replace(plain, cap=1.0 if candidate.can_cap else None), threshold
@@ -138,16 +139,16 @@ class _Stage:
                         break
                     best = found[0].growth if found[0].growth > 0 else best
 
+    @cached_property
     def _thresholds(self) -> dict[float, float]:
         """Each ceiling worth trying, with the mean that its outcomes must be shown to pass."""
         if self.requirement.kind != "cvar" or self.level is None:
             return {1.0: self.requirement.threshold}
         returns, level = self.quantity.totals, self.level
-        shortfall = np.maximum(np.quantile(returns, level) - returns, 0) / level
-        width = np.sqrt(2 * np.log(4 / self.delta) / self.size) * shortfall.std()
-        to_beat = empirical_cvar(returns, level) + width + self.requirement.threshold
+        counts = histogram(returns) * (self.size / len(returns))
+        to_beat = cvar_upper_bound(counts, level, self.delta / 2) + self.requirement.threshold
         ceilings = np.quantile(returns, np.minimum(level * np.array([1, 1.5, 3, 6]), 1))
-        ceilings = np.maximum(ceilings, max(to_beat, 1e-6)).clip(max=1)
+        ceilings = np.where(ceilings > max(to_beat, 0), ceilings, 1.0)
         return {t: 1 - level * (t - to_beat) / t for t in ceilings.tolist()}
 
     def _best_bets(self, candidate: Weighed, design: Design, threshold: float) -> list[Forecast]:

@@ -1,7 +1,7 @@
 """Which of a table's columns plays which role."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -43,6 +43,8 @@ class Columns:
     observations: Mapping[str, str]
     """The column of each observation."""
     extras: Mapping[str, str]
+    time_was_named: bool = False
+    """Whether the user gave the time its role, so that its name is no coincidence."""
 
     def of(self, *roles: str) -> list[str]:
         single = [self.single[role] for role in roles if role in self.single]
@@ -89,7 +91,7 @@ def reward_columns(names: Sequence[str], options: LogOptions) -> Columns:
                 f"The columns are {_listed(names)}."
             )
         single["reward"] = name
-    return Columns(single, {}, {}, {})
+    return Columns(single, {}, {}, {}, _names_time(options))
 
 
 class _Header:
@@ -117,13 +119,14 @@ def _assign(header: _Header, options: LogOptions) -> Columns:
     asked = filter(None, (*extras.values(), *map(header.find, options.obs)))
     taken = {*single.values(), *(name for name in asked if not name[-1].isdecimal())}
     free = [name for name in header.names if name not in taken]
-    spread = {
-        role: group
-        for role, prefix in PREFIXES.items()
-        if role not in single and (group := _with_prefix(header, free, prefix))
-    }
+    spread: dict[str, dict[str, str]] = {}
+    for role, prefix in PREFIXES.items():
+        if role not in single and (group := _with_prefix(header, free, prefix)):
+            # A distribution's sum shows up a stray column. Nothing would in a mask or an action.
+            named = group if role.endswith("probs") else spread.get("probs", {})
+            spread[role] = _in_order(group, named if role != "action" else ())
     listed = single.pop("obs", None)
-    roles = Columns(single, spread, {}, extras)
+    roles = Columns(single, spread, {}, extras, _names_time(options))
     if not options.need_observations:
         return roles
     observations = _observations(header, options.obs, listed, roles)
@@ -133,7 +136,11 @@ def _assign(header: _Header, options: LogOptions) -> Columns:
         "observation columns",
         "Pick some with --obs.",
     )
-    return Columns(single, spread, observations, extras)
+    return replace(roles, observations=observations)
+
+
+def _names_time(options: LogOptions) -> bool:
+    return "time" in map(fold, options.columns)
 
 
 def _single_roles(header: _Header, mapping: Mapping[str, str]) -> dict[str, str]:
@@ -150,15 +157,18 @@ def _single_roles(header: _Header, mapping: Mapping[str, str]) -> dict[str, str]
 
 
 def _with_prefix(header: _Header, names: Iterable[str], prefix: str) -> dict[str, str]:
-    """Numbered columns in the order of their numbers, or else named ones as they come."""
-    group = {
+    return {
         name.strip()[len(prefix) :]: header.require(name)
         for name in names
         if fold(name).startswith(prefix) and not _NEVER_GLOBBED.fullmatch(fold(name))
     }
-    numbered = [suffix for suffix in group if suffix.isdecimal()]
+
+
+def _in_order(group: dict[str, str], named: Collection[str]) -> dict[str, str]:
+    """Numbered columns by number, then the `named` ones. Without a 0, names stay as they come."""
+    numbered = sorted((s for s in group if s.removeprefix("-").isdecimal()), key=int)
     if "0" in numbered or len(numbered) == len(group):
-        return {suffix: group[suffix] for suffix in sorted(numbered, key=int)}
+        return {suffix: group[suffix] for suffix in (*numbered, *named) if suffix in group}
     return group
 
 

@@ -9,7 +9,7 @@ from distsafe.logs.arrays import count_distinct, run_starts, to_arrow
 from distsafe.logs.cells import Cells
 from distsafe.logs.hashing import hash_integers
 from distsafe.logs.log import offsets_of
-from distsafe.logs.times import read_times
+from distsafe.logs.times import read_times, require_clock
 
 _NAME_EPISODES = (
     "If rows form episodes, name their ids with --column episode=NAME. If not, rename this column."
@@ -58,7 +58,10 @@ class Episodes:
         single = self.cells.columns.single
         if "time" not in single:
             return None, None
-        times = self.arranged(read_times(self.cells, single["time"]))
+        times = read_times(self.cells, single["time"])
+        if not self.cells.columns.time_was_named:
+            require_clock(times, self.first_rows, single["time"])
+        times = self.arranged(times)
         if "step" not in single:
             forward = np.diff(times, prepend=0) >= 0
             forward[self.offsets[:-1]] = True

@@ -20,6 +20,8 @@ from distsafe.logs.observations import Observations
 from distsafe.logs.options import LogOptions
 from distsafe.logs.probabilities import read_choices
 
+_EXACT_WHOLE = 2**24
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -131,8 +133,8 @@ def observations_of(
         blocks.append(block := cells.block(column))
         listed = is_list(cells.typed(column).type)
         names += [f"{name}_{entry}" for entry in range(block.shape[1])] if listed else [name]
-        if block.dtype == np.float64 and block.size and max(block.max(), -block.min()) > 3e38:
-            cells.require((np.abs(block) <= 3e38).all(axis=1), column, "Scale it down.")
+        if block.size and max(float(block.max()), -float(block.min())) > _EXACT_WHOLE:
+            _require_single_precision(cells, column, block)
     if len(set(names)) < len(names):
         raise InputError("A list column and a numbered column give one observation. Keep one.")
     numbers = np.empty((len(cells), len(names)), np.float32)
@@ -142,6 +144,17 @@ def observations_of(
         np.concatenate([block[rows] for block in blocks], axis=1, out=numbers[rows])
     numbers = numbers if order is None else numbers.take(order, axis=0)
     return Observations(tuple(names), numbers, categories)
+
+
+def _require_single_precision(cells: Cells, column: str, block: np.ndarray) -> None:
+    """Rounded, ids would merge, and a policy that reads them would not be the user's policy."""
+    cells.require((np.abs(block) <= 3e38).all(axis=1), column, "Scale it down.")
+    if (block == np.rint(block)).all():
+        remedy = (
+            "Observations are held in single precision, which would change that number. Give a "
+            "code a letter, so that it is text, or write a quantity in larger units."
+        )
+        cells.require((block.astype(np.float32) == block).all(axis=1), column, remedy)
 
 
 def _require_narrow(cells: Cells) -> None:

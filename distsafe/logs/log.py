@@ -24,6 +24,9 @@ class ActionSpace:
     def of_count(cls, count: int) -> "ActionSpace":
         return cls(tuple(range(count)))
 
+    def __str__(self) -> str:
+        return f"{list(self.labels)!r:.100}" if self.is_discrete else f"{self.dimensions} numbers"
+
     @property
     def is_discrete(self) -> bool:
         return not self.dimensions

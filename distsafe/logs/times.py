@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from distsafe.errors import InputError
 from distsafe.logs.arrays import is_number, to_numpy
 from distsafe.logs.cells import Cells
 
@@ -21,6 +22,8 @@ _RIVAL_DATES = tuple(
     for order in ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
     for mark in "/-"
 )
+_EARLIEST_CLOCK = 1e7
+"""Seconds since 1970 and dates such as 20240131 are above this."""
 _REMEDY = "Write times as 2024-01-31 14:05:00, or as numbers."
 
 
@@ -37,6 +40,22 @@ def read_times(cells: Cells, name: str) -> np.ndarray:
     if not (pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type)):
         cells.refuse(0, name, _REMEDY)
     return _seconds(column)
+
+
+def require_clock(times: np.ndarray, starts: np.ndarray, name: str) -> None:
+    """Splitting a log on how long things took would choose the test episodes by their outcome.
+
+    `starts` are the rows at which episodes begin.
+    """
+    if times.min() >= _EARLIEST_CLOCK:
+        return
+    gaps = np.diff(times[np.sort(starts)])
+    if (gaps < 0).any() and (gaps > 0).any() and np.ptp(np.diff(np.sort(times))) > 0:
+        raise InputError(
+            f"Column {name!r} has small numbers in no order, which could be durations. If they "
+            f"say when each decision was made, confirm that with --column time={name}. If not, "
+            "leave them out with --column time=."
+        )
 
 
 def _seconds(times: pa.Array) -> np.ndarray:

@@ -127,7 +127,9 @@ def _select(observations: Observations, names: list[str]) -> np.ndarray:
 
 
 def _missing(name: str, kind: str) -> InputError:
-    return InputError(f"The policy needs the {kind} observation column {name!r}. Add it.")
+    return InputError(
+        f"The policy needs the {kind} observation column {name!r}. Add it, or make it {kind}."
+    )
 
 
 def _commonest(column: pa.DictionaryArray, most: int) -> list[str]:

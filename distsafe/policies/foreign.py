@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from distsafe import limits
 from distsafe.errors import InputError, unknown_name
+from distsafe.logs.arrays import to_arrow, to_numpy
 from distsafe.logs.log import ActionSpace, Label, Log
 from distsafe.logs.observations import Observations
 from distsafe.policies import answers
@@ -171,7 +173,7 @@ class ForeignPolicy(Policy):
         if not self.by_name:
             return np.ascontiguousarray(seen.numbers[:, [place[name] for name in names]])
         return {
-            name: seen.numbers[:, place[name]]
+            name: _as_written(seen.numbers[:, place[name]])
             if name in place
             else np.array(seen.categories[name].to_pylist(), dtype=object)
             for name in names
@@ -195,6 +197,12 @@ class ForeignPolicy(Policy):
                 "columns with distsafe.ForeignPolicy(model, by_name=True)."
             )
         return names
+
+
+def _as_written(numbers: np.ndarray) -> np.ndarray:
+    """In double precision, with 0.7 as 0.7 and not 0.69999999, for rules with thresholds."""
+    shortest = to_numpy(to_arrow(numbers).cast(pa.string()).cast(pa.float64()))
+    return np.where(numbers == np.rint(numbers), numbers, shortest)
 
 
 def _entries(column: str, present: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from distsafe.errors import InputError
+from distsafe.logs.actions import spelling_of
 from distsafe.logs.arrays import text_array
 from distsafe.logs.columns import fold, has_meaning
 from distsafe.logs.hashing import hash_column
@@ -17,6 +18,7 @@ from distsafe.logs.observations import Observations
 from distsafe.policies.network import NetworkPolicy
 
 Seen = dict[str, float | str]
+_GAPS = ("None", "nan", "<NA>", "NaT")
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -26,7 +28,7 @@ def flattened(observation: Any, policy: NetworkPolicy) -> Seen:
     named = observation if hasattr(observation, "items") else {"obs": observation}
     for name, value in named.items():
         if isinstance(value, str) or name in policy.encoding.categories:
-            seen[name] = "" if value is None else str(value)
+            seen[name] = _category(value, policy.encoding.categories.get(name, []))
         elif np.ndim(value):
             seen |= {f"{name}_{k}": number(v, name) for k, v in enumerate(np.ravel(value))}
         else:
@@ -35,6 +37,15 @@ def flattened(observation: Any, policy: NetworkPolicy) -> Seen:
         if not fold(name).startswith("obs"):
             require_free(name)
     return seen
+
+
+def _category(value: Any, known: Sequence[str]) -> str:
+    """As a log's reader spells it: a gap is empty, a CSV cell is trimmed, and 1.0 is 1."""
+    text = str(value)
+    if not isinstance(value, str) and text in _GAPS:
+        return ""
+    others = [text.strip()] if isinstance(value, str) else [spelling_of(value), text.lower()]
+    return next((spelling for spelling in (text, *others) if spelling in known), text)
 
 
 def number(value: Any, name: str) -> float:

@@ -3,6 +3,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import distsafe
@@ -126,3 +127,25 @@ def test_mistakes_are_refused_and_leave_the_log_valid(saved_policy, tmp_path):
         LoggingPolicy(folder, tmp_path / "mine.csv")
     with pytest.raises(InputError, match="format"):
         LoggingPolicy(folder, tmp_path / "log.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("given", "logged"), [(None, ""), (np.nan, ""), (pd.NA, ""), (7.0, "7"), ("Ely ", "Ely")]
+)
+def test_a_category_is_spelled_as_in_a_log(saved_policy, tmp_path, given, logged):
+    folder = saved_policy(ENCODING)
+    with LoggingPolicy(folder, tmp_path / "log.parquet") as policy:
+        policy.record(policy.act(SEEN | {"obs_town": given}).episode, 1, terminated=True)
+    seen = read(tmp_path / "log.parquet", folder).observations
+    assert seen.categories["obs_town"].to_pylist() == [logged]
+
+
+def test_an_abandoned_episode_does_not_blind_the_monitor(saved_policy, tmp_path):
+    policy = LoggingPolicy(saved_policy(ENCODING), tmp_path / "log.parquet")
+    for number in range(80):
+        episode = policy.act(SEEN).episode
+        if number != 5:
+            policy.record(episode, int(number < 5), terminated=True)
+    with pytest.warns(UserWarning, match="unfinished"):
+        policy.close()
+    assert distsafe.monitor(tmp_path / "log.parquet", level=0.5, return_range=(0, 1))["alarm"]

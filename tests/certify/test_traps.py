@@ -263,3 +263,35 @@ def test_the_policy_that_is_tested_is_the_one_that_is_saved(rng, tmp_path):
         distsafe.improve(log, search=_BringsItsOwnHead(extra=1), **UNIT)
     result = distsafe.improve(log, search=_BringsItsOwnHead(), out=tmp_path, **UNIT)
     assert 0 < result["gain_lower_bound"] <= EASY.gain(load_policy(tmp_path)[0])
+
+
+def test_a_time_that_could_be_a_duration_must_be_confirmed_or_left_out(rng):
+    columns = EASY.columns(2000, rng)
+    log = pa.table(columns | {"time": rng.exponential(30, 2000) * (1 + 3 * columns["reward"])})
+    with pytest.raises(InputError, match="could be durations"):
+        distsafe.improve(log, **UNIT)
+    assert distsafe.improve(log, columns={"time": ""}, **UNIT)["split"]["time"] is None
+    confirmed = distsafe.improve(log, columns={"time": "time"}, **UNIT)
+    assert any("not how long it took" in line for line in confirmed["assumptions"])
+
+
+@pytest.mark.parametrize("kind", [np.int32, np.int64, np.float64])
+def test_ids_that_single_precision_would_change_are_refused(kind, rng):
+    users = (30_000_000 + rng.integers(1000, size=200)).astype(kind)
+    with pytest.raises(InputError, match=r"'obs_user' has 3000.*single precision"):
+        distsafe.improve(pa.table(EASY.columns(200, rng) | {"obs_user": users}), **UNIT)
+
+
+def test_a_rule_sees_decimals_as_they_were_written(rng):
+    columns = Bandit.of_means([0.5, 0.5], [0.0, 1.0]).columns(400, rng)
+    rule = distsafe.ForeignPolicy(
+        lambda seen: 1 * (seen["obs_share"].astype(float) >= 0.7), outputs="actions", by_name=True
+    )
+    log = pa.table(columns | {"obs_share": np.full(400, 0.7)})
+    assert distsafe.evaluate(log, policy=rule, **UNIT)["weighted_estimate"] == 1
+
+
+def test_a_gain_in_cvar_is_found_where_the_loggers_cvar_is_the_lowest_return(rng):
+    bandit = Bandit.of_means([0.5, 0.5], [0.05, 0.8])
+    result = distsafe.improve(bandit.table(2000, rng), cvar=0.5, **UNIT)
+    assert result["certified"] and 0.2 < result["gain_lower_bound"] < 0.6

@@ -129,3 +129,13 @@ def test_too_many_actions_are_refused():
     count = limits.ACTIONS + 1
     rows = pa.table({"action": range(count), "reward": [0] * count, "prob": [0.5] * count})
     assert "4,097 actions" in refusal(rows)
+
+
+@pytest.mark.parametrize("labels", [(-1, 0, 1), ("0", "5", "free"), ("0", "1", "2+")])
+def test_a_zero_among_the_actions_hides_no_other_column(labels):
+    shares = dict(zip(labels, (0.2, 0.3, 0.5), strict=True))
+    columns = {f"prob_{label}": [share] * 3 for label, share in shares.items()}
+    columns |= {f"mask_{label}": [True] * 3 for label in labels}
+    log = read(table(action=list(labels), prob=None, **columns))
+    assert log.space.labels == labels
+    assert log.probs[0].tolist() == [0.2, 0.3, 0.5] and log.mask.all()
