@@ -18,6 +18,8 @@ from distsafe.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has succeeded."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -51,4 +51,5 @@ def summary(result: dict[str, Any], out: str) -> list[str]:
 
 def _words(point: dict[str, Any]) -> str:
     settings = [f"{name} {value}" for name, value in point["settings"].items()]
-    return ", ".join([f"{point['algorithm']} on {point['env']}", *settings])
+    promise = ["no guarantee"] * (point.get("guaranteed") is False)
+    return ", ".join([f"{point['algorithm']} on {point['env']}", *settings, *promise])

@@ -17,6 +17,7 @@ WORK = (
     "results.parquet",
     "certificate.json",
     "policy.safetensors",
+    "agent.safetensors",
     "checkpoint/[!.]*",
     "checkpoints/[!.]*",
     "draws/[!.]*",

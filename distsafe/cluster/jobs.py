@@ -1,5 +1,6 @@
 """One experiment, described in plain values so that any node can build it."""
 
+import glob
 import io
 import zipfile
 from collections.abc import Iterable
@@ -87,6 +88,9 @@ def conclude(experiment: Experiment, out: Path | None) -> dict[str, Any]:
 
 def existing_inputs(base: Path, envs: list[str], paths: list[str]) -> list[str]:
     """A folder that happens to bear an environment's name is no input."""
+    for path in paths:
+        if glob.escape(path) != path and not (base / path).exists():
+            raise InputError(f"{path} is a pattern, so a change could go unseen. Give a folder.")
     scenarios = [env for env in envs if (base / env).is_file()]
     return scenarios + [path for path in paths if (base / path).exists()]
 

@@ -38,9 +38,16 @@ class Space:
         point, repeat = divmod(run, len(self.seeds))
         return self._job(point % self.cells, drawn, self.seeds[repeat])
 
-    def one_job_per_algorithm_and_env(self) -> Iterator[Job]:
+    def telling_jobs(self) -> Iterator[Job]:
+        """For each algorithm and environment, its first job, and that with each axis's extremes."""
+        axes = self._grid | {name: _landmarks(axis) for name, axis in self.sweep.space.items()}
         for cell in range(len(self._algorithms) * max(len(self.sweep.env), 1)):
             yield self._job(cell, self._lowest, self.seeds[0])
+            for name, values in axes.items():
+                numeric = all(isinstance(value, int | float) for value in values)
+                for value in sorted({min(values), max(values)}) if numeric else values:
+                    if value != values[0]:
+                        yield self._job(cell, self._lowest | {name: value}, self.seeds[0])
 
     def is_whole(self, name: str) -> bool:
         return any(isinstance(settings[name], int) for settings in self.defaults.values())

@@ -14,6 +14,14 @@ from distsafe.limits import SWEEP_RUNS, WORKERS, require_within
 from distsafe.settings import Settings, read_yaml
 
 Mode = Literal["max", "min"]
+LOWER_IS_BETTER = (
+    "regret",
+    "violations",
+    "worst_deficit",
+    "undercharged",
+    "worse_than_predecessor",
+    "worse_than_first",
+)
 
 
 class Range(Settings):
@@ -84,7 +92,7 @@ class SweepFile(Settings):
     @classmethod
     def read(cls, path: Path) -> Self:
         values = {key: value for key, value in read_yaml(path).items() if value is not None}
-        sweep = cls.parse(_with_sections_checked(values))
+        sweep = cls.parse(_with_sections_checked(_with_modes(values)))
         sweep._require_one_source()
         sweep._require_sound_axes()
         require_within(sweep.runs, SWEEP_RUNS, "runs in the sweep", "Sample the grid, or split it.")
@@ -170,6 +178,22 @@ SECTIONS: dict[str, type[Settings]] = {
 }
 
 
+def _with_modes(values: dict[str, Any]) -> dict[str, Any]:
+    """A metric's direction where the file gives none: as elsewhere in it, or else by its name."""
+    metric, rule = values.get("metric"), values.get("early_stopping")
+    if not isinstance(rule, Mapping):
+        return {"mode": _usual_mode(metric), **values} if metric else values
+    shared = (values.get("mode") or rule.get("mode")) if rule.get("metric") == metric else None
+    values = values | {
+        "early_stopping": {"mode": shared or _usual_mode(rule.get("metric")), **rule}
+    }
+    return {"mode": shared or _usual_mode(metric), **values} if metric else values
+
+
+def _usual_mode(metric: Any) -> Mode:
+    return "min" if metric in LOWER_IS_BETTER else "max"
+
+
 def _with_sections_checked(values: dict[str, Any]) -> dict[str, Any]:
     """Parse nested sections one by one, so that their mistakes too get the nearest valid name."""
     checked = dict(values)
@@ -202,7 +226,7 @@ def _distinct(name: str, value: Any) -> list[Any]:
     if isinstance(value, Mapping):
         raise InputError(f"{name!r} needs a list such as [1, 2]. A range belongs under 'space'.")
     values = value if isinstance(value, list) else [value]
-    if not values:
+    if not values or value is None:
         raise InputError(f"The list for {name!r} is empty. Give at least one value.")
     if len(set(map(repr, values))) < len(values):
         raise InputError(

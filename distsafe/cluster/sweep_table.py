@@ -55,7 +55,7 @@ def build_table(store: SweepStore, metric: str | None) -> pa.Table:
 
 
 def best_points(table: pa.Table, metric: str, mode: str, seeds: int) -> list[Row]:
-    """The best mean over all seeds, for each algorithm, environment and delta apart."""
+    """The best mean over all seeds, for each algorithm, environment and promise apart."""
     if metric not in table.column_names:
         return []
     done = table.filter((pc.field("status") == "done") & pc.field(metric).is_valid())
@@ -67,12 +67,13 @@ def best_points(table: pa.Table, metric: str, mode: str, seeds: int) -> list[Row
     order = [("value_mean", "descending" if mode == "max" else "ascending"), ("point", "ascending")]
     points = points.filter(pc.field("value_count") == seeds).sort_by(order)
     ranked = done.take(points["row_min"])
-    keys = [name for name in ("algorithm", "env", SETTING + "delta") if name in table.column_names]
+    apart = ("algorithm", "env", SETTING + "delta", "guaranteed")
+    keys = [name for name in apart if name in table.column_names]
     groups = ranked.select(keys).append_column("rank", pa.arange(0, len(ranked)))
     winners = groups.group_by(keys).aggregate([("rank", "min")])
     ranks = winners.sort_by([(key, "ascending") for key in keys])["rank_min"]
     return [
-        {**point_of(row), "value": value}
+        {**point_of(row), "value": value, "guaranteed": row.get("guaranteed")}
         for row, value in zip(
             ranked.take(ranks).to_pylist(),
             points["value_mean"].take(ranks).to_pylist(),

@@ -37,8 +37,8 @@ def sweep_environments(sweep: SweepFile, base: Path, seed: int, place: Place) ->
     space.check_all()
     paths = [str(path) for name in jobs.PATH_SETTINGS for path in sweep.values_of(name) if path]
     work = EnvironmentWork(base, sweep.env, paths)
-    for job in space.one_job_per_algorithm_and_env():
-        work.build(job, InProcess())  # Only an algorithm knows which environments it takes.
+    for job in space.telling_jobs():
+        work.build(job, InProcess())  # Only an algorithm knows what suits an environment.
     with claimed_shelf(space, place, jobs.fingerprints(work.inputs)) as shelf:
         table = run_all(space, work, shelf, place, sweep.metric)
         best = (

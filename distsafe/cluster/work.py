@@ -22,7 +22,8 @@ class EnvironmentWork:
 
     def __init__(self, base: Path, envs: list[str], paths: list[str]) -> None:
         names = jobs.existing_inputs(base, envs, paths)
-        if misplaced := set(jobs.existing_inputs(Path(), envs, paths)) - set(names):
+        absent = [path for path in paths if path not in names]
+        if misplaced := set(jobs.existing_inputs(Path(), envs, absent)) - set(names):
             raise InputError(
                 f"{base / min(misplaced)} does not exist. Paths in a sweep file start from the "
                 "file's own folder."

@@ -40,7 +40,7 @@ def build(
     own = {name: chosen[name] for name in AgentSettings.model_fields if name in chosen}
     agent = SafeAgent(world.task, method=method, **own)
     if settings.log is not None:
-        agent.learn(world.transitions_in(read_log(settings.log)))
+        agent.warm_start(world.renumbered(read_log(settings.log)))
     elif episodes := chosen["offline_episodes"]:
         agent.learn(world.random_transitions(episodes, stream(seed, "offline episodes")))
     return Exploration(env, world, agent, seed)

@@ -14,7 +14,6 @@ from distsafe.errors import InputError
 from distsafe.explore.agent import SafeAgent
 from distsafe.explore.audit import follow_baseline, losses, truth_of
 from distsafe.explore.task import TabularTask, Transitions
-from distsafe.explore.warm_start import transitions_of
 from distsafe.explore.world import CHARGED, DEFICIT, REGRET, RETURN
 from distsafe.logs.log import Log
 
@@ -57,9 +56,11 @@ class GymWorld:
         steps = [step for _ in range(episodes) for step in self._episode(choose, rng)]
         return Transitions(*np.array(steps).T)
 
-    def transitions_in(self, log: Log) -> Transitions:
+    def renumbered(self, log: Log) -> Log:
+        seen, space = log.observations, self.env.observation_space
+        first = int(space.start) if isinstance(space, spaces.Discrete) else 0
         # A logged next state would not show that termination leads to the added state.
-        return transitions_of(replace(log, extras={}), self.task)
+        return replace(log, observations=replace(seen, numbers=seen.numbers - first), extras={})
 
     def play(self, agent: SafeAgent, episodes: int, rng: np.random.Generator) -> np.ndarray:
         rows = np.zeros((episodes, 4))

@@ -24,10 +24,10 @@ class ModelWorld:
 
     def random_transitions(self, episodes: int, rng: np.random.Generator) -> Transitions:
         env = TabularEnvironment(self.mdp)
-        return self.transitions_in(env.rollout(UniformPolicy(env.space), episodes, rng))
+        return transitions_of(env.rollout(UniformPolicy(env.space), episodes, rng), self.task)
 
-    def transitions_in(self, log: Log) -> Transitions:
-        return transitions_of(log, self.task)
+    def renumbered(self, log: Log) -> Log:
+        return log
 
     def play(self, agent: SafeAgent, episodes: int, rng: np.random.Generator) -> np.ndarray:
         rows, done = np.zeros((episodes, 4)), 0

@@ -69,6 +69,8 @@ class TabularTask:
         if low > high:
             raise InputError(f"The reward range is ({low:g}, {high:g}). Give the lower end first.")
         self.reward_range = low, high
+        if np.asarray(terminal).dtype == bool:
+            raise InputError("terminal is a mask. List the terminal states by number, as in [2].")
         ends = np.isin(np.arange(states), numbered("terminal state", terminal, states))
         shape = (self.states, self.actions)
         mask = shaped("allowed", np.ones(shape) if allowed is None else allowed, shape) != 0

@@ -40,6 +40,7 @@ def transitions_of(log: Log, task: TabularTask) -> Transitions:
                 f"The {NEXT_STATE_COLUMN}{_place(log, rows)(row)} is missing or is not the state "
                 "of the next row. Correct the column, or the order of the rows."
             )
+        _require_terminal_ends(log, task, successors[last_rows])
     else:
         _require_whole_episodes(log, task)
         successors[last_rows] = np.argmax(task.known.terminal)
@@ -50,7 +51,25 @@ def transitions_of(log: Log, task: TabularTask) -> Transitions:
     return task.checked(seen, _place(log, rows))
 
 
+def _require_terminal_ends(log: Log, task: TabularTask, last_states: np.ndarray) -> None:
+    if log.terminated is None:
+        return
+    ended_early = log.terminated & (log.lengths < task.horizon)
+    goes_on = ~np.isin(last_states, np.flatnonzero(task.known.terminal))
+    for episode in np.flatnonzero(ended_early & goes_on)[:1]:
+        raise InputError(
+            f"Episode {log.name_of(episode)} is marked terminated, and its last "
+            f"{NEXT_STATE_COLUMN} is not terminal. Log the state before any reset, or mark the "
+            "episode as truncated."
+        )
+
+
 def _require_whole_episodes(log: Log, task: TabularTask) -> None:
+    for episode in np.flatnonzero(log.lengths > task.horizon)[:1]:
+        raise InputError(
+            f"Episode {log.name_of(episode)} has {log.lengths[episode]} steps, and the horizon is "
+            f"{task.horizon}. Give each episode an id of its own, or raise the horizon."
+        )
     # Unmarked episodes count as complete, unless each is one row: then the ids are likely missing.
     has_episodes = log.decisions > log.episodes
     ended = task.known.terminal.any() & (has_episodes if log.terminated is None else log.terminated)
@@ -65,8 +84,11 @@ def _require_whole_episodes(log: Log, task: TabularTask) -> None:
 
 def _states(log: Log) -> np.ndarray:
     names = log.observations.names
-    if STATE_COLUMN not in names and (len(names) != 1 or log.observations.categories):
-        raise InputError(f"The log has no {STATE_COLUMN} column. Add one that numbers the states.")
+    unnamed = names in (("obs",), ("obs_0",)) and not log.observations.categories
+    if STATE_COLUMN not in names and not unnamed:
+        raise InputError(
+            f"The log has no {STATE_COLUMN} column of numbers. Add one that numbers the states."
+        )
     column = names.index(STATE_COLUMN) if STATE_COLUMN in names else 0
     return log.observations.numbers[:, column].astype(np.float64)
 

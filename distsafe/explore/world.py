@@ -21,8 +21,8 @@ class World(Protocol):
     def random_transitions(self, episodes: int, rng: np.random.Generator) -> Transitions:
         """Episodes of uniformly random actions."""
 
-    def transitions_in(self, log: Log) -> Transitions:
-        """The usable transitions of a log of this world."""
+    def renumbered(self, log: Log) -> Log:
+        """A log of this world, in the task's own states."""
 
     def play(self, agent: SafeAgent, episodes: int, rng: np.random.Generator) -> np.ndarray:
         """A row for each episode. Regret and deficit are 0 without a true model."""

@@ -112,7 +112,26 @@ def group_episodes(cells: Cells, first_step: int, by_key: bool) -> Episodes:
         offsets = np.arange(len(cells) + 1)
         return Episodes(cells, order, offsets, keys if order is None else keys[order])
     episodes = _by_id(cells, cells.hashes(single["episode"]), by_key)
-    return episodes if steps is None else _by_step(episodes, steps - first_step)
+    if steps is not None:
+        return _by_step(episodes, steps - first_step)
+    _refuse_reused_ids(episodes)
+    return episodes
+
+
+def _refuse_reused_ids(episodes: Episodes) -> None:
+    """Files that each number their episodes afresh would merge. Cuts split only a few."""
+    cells, starts = episodes.cells, episodes.offsets[:-1]
+    if (files := len(cells.origin.files)) < 2:
+        return
+    file = episodes.arranged(np.searchsorted(cells.origin.first_rows, cells.rows, side="right"))
+    spread = np.maximum.reduceat(file, starts) > np.minimum.reduceat(file, starts)
+    if spread.sum() >= max(files, len(spread) / 20):
+        cells.refuse(
+            int(episodes.first_rows[spread.argmax()]),
+            cells.columns.single["episode"],
+            "That id, like many others, is in another file too. If those are different episodes, "
+            "give each an id of its own. If they are one, add a step column.",
+        )
 
 
 def read_steps(cells: Cells) -> np.ndarray:

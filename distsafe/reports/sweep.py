@@ -53,15 +53,17 @@ def _half_width(values: list[float]) -> float:
 def _figures_of(table: pa.Table, env: str) -> Iterator[tuple[str, Figure]]:
     metrics = _metrics(table)
     settings = [name for name in table.column_names if name.startswith(SETTING)]
-    per_algorithm = table.group_by("algorithm").aggregate([(n, "count_distinct") for n in settings])
-    varied = [n for n in settings if pc.max(per_algorithm[f"{n}_count_distinct"]).as_py() > 1]
-    axes = ["algorithm", *varied] if len(per_algorithm) > 1 or not varied else varied
+    table = _with_defaults_named(table, settings)
+    varied = [name for name in settings if _varies_by_itself(table, name)]
+    axes = (
+        ["algorithm", *varied] if len(pc.unique(table["algorithm"])) > 1 or not varied else varied
+    )
     seeds = len(pc.unique(table["seed"]))
     spread = f"Bars are 95% intervals across {seeds} seeds." if seeds > 1 else "One seed: no bars."
     for axis in axes if metrics else []:
         shown = _binned(table, axis)
         apart = [n for n in ("algorithm", SETTING + "delta") if n in axes and n != axis]
-        lines = _lines(shown, apart)
+        lines = _lines(shown, apart + ["guaranteed"] * _varies_by_itself(table, "guaranteed"))
         figure = _figure(lines[:MOST_LINES], axis, metrics)
         notes = [f"{env}: results by {axis.removeprefix(SETTING)}.", spread]
         if set(varied) - {axis, *apart}:
@@ -71,6 +73,24 @@ def _figures_of(table: pa.Table, env: str) -> Iterator[tuple[str, Figure]]:
         if len(lines) > MOST_LINES:
             notes.append(f"The first {MOST_LINES} of {len(lines)} lines are shown.")
         yield " ".join(notes), figure
+
+
+def _varies_by_itself(table: pa.Table, name: str) -> bool:
+    """Whether the column takes several values, null included, within one algorithm."""
+    if name not in table.column_names:
+        return False
+    pairs = table.group_by(["algorithm", name]).aggregate([])
+    return len(pairs) > len(pc.unique(table["algorithm"]))
+
+
+def _with_defaults_named(table: pa.Table, settings: list[str]) -> pa.Table:
+    """A null in a grid is a value like any other."""
+    for name in settings:
+        unset = pa.table({"algorithm": table["algorithm"], name: table[name].is_null()})
+        if _varies_by_itself(unset, name):
+            named = table[name].cast(pa.string()).fill_null("default")
+            table = table.set_column(table.column_names.index(name), name, named)
+    return table
 
 
 def _metrics(table: pa.Table) -> list[str]:
@@ -109,9 +129,15 @@ def _lines(table: pa.Table, apart: list[str]) -> list[tuple[str, pa.Table]]:
             part = part.filter(
                 pc.field(name).is_null() if value is None else pc.field(name) == value
             )
-        words = [v if n == "algorithm" else f"delta {v}" for n, v in key.items() if v is not None]
+        words = [_in_words(name, value) for name, value in key.items() if value is not None]
         lines.append((", ".join(words), part))
     return lines
+
+
+def _in_words(name: str, value: Any) -> str:
+    if name == "guaranteed":
+        return "guaranteed" if value else "no guarantee"
+    return value if name == "algorithm" else f"delta {value}"
 
 
 def _figure(lines: list[tuple[str, pa.Table]], axis: str, metrics: list[str]) -> Figure:

@@ -19,6 +19,10 @@ DRAWN = TOY + "samples: 3\n"
         (TOY + "grid: {stesp: [1]}", "'stesp'. Did you mean 'steps'"),
         (TOY + "grid: {x: [1, 2, 11]}", "'x' cannot be 11: .* less than or equal to 10"),
         (TOY + "grid: {x: []}", "list for 'x' is empty"),
+        (TOY + "grid:\n  x:", "list for 'x' is empty"),
+        ("algorithm: ucbvi\nenv: inventory\ngrid: {horizon: [9, 100000000]}", "limit"),
+        ("algorithm: ucbvi\nenv: inventory\ngrid: {log: [null, none.csv]}", "none.csv"),
+        ("algorithm: ucbvi\nenv: inventory\nsettings: {log: '*.csv'}", "is a pattern"),
         (TOY + "grid: {x: {low: 0, high: 1}}", "range belongs under 'space'"),
         (TOY + "grid: {x: [0,1, 0,2]}", "decimals with a point"),
         (TOY + "settings:\n  x: 0,5", "'x' cannot be '0,5'"),
@@ -78,3 +82,18 @@ def test_the_way_a_file_is_saved_changes_no_run(tmp_path):
     )
     assert runs(saved) == runs(plain)
     assert len(set(map(repr, runs(plain)))) == 24
+
+
+@pytest.mark.parametrize(
+    ("text", "modes"),
+    [
+        ("metric: regret\nearly_stopping: {metric: regret}", ("min", "min")),
+        ("metric: cost\nmode: min\nearly_stopping: {metric: cost}", ("min", "min")),
+        ("Metric: regret\nEarly_Stopping: {Metric: mean_return}", ("min", "max")),
+        ("metric: regret\nmode: max\nearly_stopping: {metric: violations}", ("max", "min")),
+    ],
+)
+def test_a_metric_is_ranked_in_its_own_direction(tmp_path, text, modes):
+    (tmp_path / "sweep.yaml").write_text(TOY + text)
+    read = SweepFile.read(tmp_path / "sweep.yaml")
+    assert (read.mode, read.early_stopping.mode) == modes

@@ -68,13 +68,20 @@ def test_without_steps_files_are_read_in_the_order_of_their_numbers(tmp_path):
     assert_same(read(save(ROWS.drop_columns("step"), tmp_path, files=12)), WHOLE)
 
 
+def test_daily_files_that_reuse_ids_are_not_merged(tmp_path):
+    for day in range(3):
+        rows = random_table(seed=day).drop_columns("step")
+        write_table(rows, tmp_path / f"{day}.csv")
+    assert "is in another file too" in refusal(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("rows", "suffix", "files", "kind"),
     [
         (ROWS, "parquet", 1, InPlace),
         (ROWS, "parquet", 3, InPlace),
         (SHUFFLED, "parquet", 2, Spilled),
-        (ROWS.sort_by("step").drop_columns("step"), "parquet", 2, Spilled),
+        (ROWS.sort_by("step").drop_columns("step"), "parquet", 1, Spilled),
         (SHUFFLED, "csv", 2, Spilled),
         (SHUFFLED, "jsonl", 2, Spilled),
     ],

@@ -60,3 +60,16 @@ def test_thousands_of_draws_are_pooled():
 
 def test_a_sweep_without_a_finished_run_has_no_figure():
     assert figures(table_of([{"seed": 0, "status": "failed"}])) == []
+
+
+def test_runs_without_a_guarantee_are_not_pooled_with_the_others():
+    rows = [
+        {"seed": 0, "settings.eta": eta, "settings.scale": scale, "guaranteed": scale is None}
+        | {"regret": 1.0 if scale is None else 9.0}
+        for eta, scale in product((1, 2), (None, 0.02))
+    ]
+    (_, by_eta), (caption, _) = figures(table_of(rows))
+    assert "results by scale" in caption
+    drawn = [list(bars.lines[0].get_ydata()) for bars in by_eta.axes[0].containers]
+    assert drawn == [[9, 9], [1, 1]]
+    assert [t.get_text() for t in by_eta.legends[0].get_texts()] == ["no guarantee", "guaranteed"]
