@@ -10,7 +10,10 @@ from distsafe.settings import Settings
 
 
 class Experiment(Protocol):
-    """A resumable loop. Stopping after any step and loading its checkpoint changes nothing."""
+    """A resumable loop. Stopping after any step and loading its checkpoint changes nothing.
+
+    It may name its numbers in `step_metrics` and `result_metrics`, for sweeps to check beforehand.
+    """
 
     @property
     def done(self) -> bool: ...

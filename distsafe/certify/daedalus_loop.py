@@ -47,6 +47,7 @@ class DaedalusLoop(Deployment):
     """`state` holds the floor, and the numbers of the training batches and of the held ones."""
 
     guaranteed = True
+    result_metrics = (*Deployment.result_metrics, "floor", "below_floor")
     promise = (
         "With probability 1 - delta, every new policy has a mean return per logged episode "
         "above the floor, and an estimated floor is at least the first policy's. A policy may be "

@@ -45,6 +45,12 @@ class Deployment(ABC):
 
     guaranteed: bool
     promise: str
+    step_metrics = ("episodes_logged", "value", "deployments", "delta_spent")
+    result_metrics: tuple[str, ...] = (
+        *(f"{who}.{x}" for who in ("policy", "behaviour") for x in ("mean", "cvar_5", "cvar_10")),
+        *("guaranteed", "episodes_logged", "deployments", "delta", "delta_spent"),
+        *("worse_than_predecessor", "worse_than_first", "first_value", "final_value"),
+    )
 
     def __init__(
         self, env: str, settings: DeploymentSettings, seed: int, executor: Executor

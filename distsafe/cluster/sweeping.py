@@ -20,6 +20,8 @@ from distsafe.cluster.sweep_file import SweepFile
 from distsafe.cluster.sweep_store import SweepStore
 from distsafe.cluster.sweep_table import best_points, build_table
 from distsafe.cluster.work import EnvironmentWork, Work
+from distsafe.errors import unknown_name
+from distsafe.experiment import Experiment
 from distsafe.parallel import InProcess
 
 FAILURES_LISTED = 10
@@ -38,7 +40,8 @@ def sweep_environments(sweep: SweepFile, base: Path, seed: int, place: Place) ->
     paths = [str(path) for name in jobs.PATH_SETTINGS for path in sweep.values_of(name) if path]
     work = EnvironmentWork(base, sweep.env, paths)
     for job in space.telling_jobs():
-        work.build(job, InProcess())  # Only an algorithm knows what suits an environment.
+        # Only an algorithm knows what suits an environment.
+        _require_metrics(sweep, work.build(job, InProcess()))
     with claimed_shelf(space, place, jobs.fingerprints(work.inputs)) as shelf:
         table = run_all(space, work, shelf, place, sweep.metric)
         best = (
@@ -47,6 +50,13 @@ def sweep_environments(sweep: SweepFile, base: Path, seed: int, place: Place) ->
         return write_summary(
             shelf, table, {"metric": sweep.metric, "mode": sweep.mode, "best": best}
         )
+
+
+def _require_metrics(sweep: SweepFile, experiment: Experiment) -> None:
+    stopping = sweep.early_stopping.metric if sweep.early_stopping else None
+    for metric, kind in ((sweep.metric, "result_metrics"), (stopping, "step_metrics")):
+        if metric and metric not in (known := getattr(experiment, kind, [metric])):
+            raise unknown_name("metric", metric, known)
 
 
 @contextmanager

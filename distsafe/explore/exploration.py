@@ -9,7 +9,7 @@ import numpy as np
 from distsafe.explore.agent import SafeAgent
 from distsafe.explore.audit import follow_baseline
 from distsafe.explore.counts import TRANSITIONS
-from distsafe.explore.shield import METHODS
+from distsafe.explore.shield import METHODS, REASONS
 from distsafe.explore.world import CHARGED, DEFICIT, REGRET, RETURN, World
 from distsafe.seeds import stream
 
@@ -22,6 +22,16 @@ _ROUNDING = 1e-9
 
 class Exploration:
     """Plays `agent.settings.episodes` episodes in a world called `name`."""
+
+    step_metrics = (
+        *("episodes", "mean_return", "regret", "violations", "worst_deficit", "undercharged"),
+        *("optimal_value", "first_baseline_value", "baseline_value"),
+    )
+    result_metrics = (
+        *step_metrics,
+        *("guaranteed", "eta", "delta", "bonus_scale", "offline_transitions"),
+        *(f"decisions.{reason}" for reason in REASONS),
+    )
 
     def __init__(self, name: str, world: World, agent: SafeAgent, seed: int) -> None:
         self.name, self.world, self.agent, self.seed = name, world, agent, seed

@@ -6,7 +6,9 @@ from distsafe.api.sweep import sweep
 from distsafe.cluster.jobs import Job
 from distsafe.cluster.space import Space
 from distsafe.cluster.sweep_file import SweepFile
+from distsafe.cluster.sweep_table import scalars
 from distsafe.errors import InputError
+from distsafe.parallel import InProcess
 
 TOY = "algorithm: toy\nenv: flat\n"
 DRAWN = TOY + "samples: 3\n"
@@ -23,6 +25,8 @@ DRAWN = TOY + "samples: 3\n"
         ("algorithm: ucbvi\nenv: inventory\ngrid: {horizon: [9, 100000000]}", "limit"),
         ("algorithm: ucbvi\nenv: inventory\ngrid: {log: [null, none.csv]}", "none.csv"),
         ("algorithm: ucbvi\nenv: inventory\nsettings: {log: '*.csv'}", "is a pattern"),
+        ("algorithm: ucbvi\nenv: inventory\nmetric: regert", "Did you mean 'regret'"),
+        ("algorithm: gradient\nenv: inventory\nearly_stopping: {metric: valeu}", "mean 'value'"),
         (TOY + "grid: {x: {low: 0, high: 1}}", "range belongs under 'space'"),
         (TOY + "grid: {x: [0,1, 0,2]}", "decimals with a point"),
         (TOY + "settings:\n  x: 0,5", "'x' cannot be '0,5'"),
@@ -97,3 +101,12 @@ def test_a_metric_is_ranked_in_its_own_direction(tmp_path, text, modes):
     (tmp_path / "sweep.yaml").write_text(TOY + text)
     read = SweepFile.read(tmp_path / "sweep.yaml")
     assert (read.mode, read.early_stopping.mode) == modes
+
+
+@pytest.mark.parametrize("algorithm", ["gradient", "daedalus", "safe-ucbvi"])
+def test_an_algorithm_lists_exactly_the_metrics_that_it_gives(algorithm):
+    experiment = Job(algorithm, "inventory", 0, {"episodes": 200}).build(InProcess())
+    while not experiment.done:
+        assert set(experiment.step()) == set(experiment.step_metrics)
+    numbers = {name for name, value in scalars(experiment.result()) if not isinstance(value, str)}
+    assert numbers == set(experiment.result_metrics)
