@@ -59,6 +59,7 @@ def options_for(policy: Policy | None, options: LogOptions) -> LogOptions:
         obs=[*options.obs, *map(escape, encoding.columns)],
         space=policy.space,
         text_columns=list(encoding.categories),
+        exact_whole_numbers=bool(options.obs),
     )
 
 

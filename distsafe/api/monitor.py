@@ -31,16 +31,26 @@ def monitor(
     """
     if (baseline is None) == (level is None):
         raise InputError("Give either the old policy's log with --baseline, or a --level.")
-    deployed = _read(returns if columns else _with_latest(returns), columns)
+    deployed, warnings = _latest(returns, columns)
     scale = scale_of(deployed.declared, Reading(return_range=return_range, discount=discount))
-    against = _read(baseline, baseline_columns) if level is None else float(level)
-    return watch(deployed, against, scale, delta)
+    try:
+        against = _read(baseline, baseline_columns) if level is None else float(level)
+    except InputError as error:
+        raise InputError(str(error).replace("--column", "--baseline-column")) from None
+    found = watch(deployed, against, scale, delta)
+    return found | {"warnings": found["warnings"] + warnings}
 
 
-def _with_latest(source: Any) -> Any:
+def _latest(source: Any, columns: Mapping[str, str] | None) -> tuple[Arrivals, list[str]]:
     """A served log stops at its oldest unfinished episode, and the journal beside it goes on."""
-    beside = f"{source}{journal.SUFFIX}" if isinstance(source, str | Path) else ""
-    return beside if Path(beside).is_file() else source
+    named = _read(source, columns)
+    beside = Path(f"{source}{journal.SUFFIX}" if isinstance(source, str | Path) else "")
+    if not beside.is_file() or (kept := _read(beside, None)).log.episodes <= named.log.episodes:
+        return named, []
+    ahead = f"{beside} has {kept.log.episodes - named.log.episodes:,} more episodes than the log"
+    if columns:
+        return named, [f"{ahead}. End the unfinished ones and flush, or they go unwatched."]
+    return kept, [f"{ahead}, so it was read instead."]
 
 
 def _read(source: Any, columns: Mapping[str, str] | None) -> Arrivals:

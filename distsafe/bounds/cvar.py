@@ -25,7 +25,7 @@ def _tail_mean(ascending: np.ndarray, counts: np.ndarray, level: float) -> float
 
 def cvar_from_ceiling(mean_below_ceiling: float, ceiling: float, level: float) -> float:
     """A lower bound on CVaR from one on the mean of min(R, ceiling), for any ceiling."""
-    return ceiling - (ceiling - mean_below_ceiling) / level
+    return max(ceiling - (ceiling - mean_below_ceiling) / level, 0.0)
 
 
 def histogram(returns: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from distsafe.bounds.betting import log_growth
-from distsafe.bounds.cvar import cvar_upper_bound, histogram
+from distsafe.bounds.cvar import cvar_from_ceiling, cvar_upper_bound, histogram
 from distsafe.bounds.sample import Moments, Sample
 from distsafe.certify.design import Design
 from distsafe.certify.goal import Goal, Requirement
@@ -140,13 +140,19 @@ class _Stage:
                     best = found[0].growth if found[0].growth > 0 else best
 
     @cached_property
+    def _loggers_cvar(self) -> float:
+        """The upper bound that a test of this size would find."""
+        assert self.level is not None
+        counts = histogram(self.quantity.totals) * (self.size / len(self.quantity.totals))
+        return cvar_upper_bound(counts, self.level, self.delta / 2)
+
+    @cached_property
     def _thresholds(self) -> dict[float, float]:
         """Each ceiling worth trying, with the mean that its outcomes must be shown to pass."""
         if self.requirement.kind != "cvar" or self.level is None:
             return {1.0: self.requirement.threshold}
         returns, level = self.quantity.totals, self.level
-        counts = histogram(returns) * (self.size / len(returns))
-        to_beat = cvar_upper_bound(counts, level, self.delta / 2) + self.requirement.threshold
+        to_beat = self._loggers_cvar + self.requirement.threshold
         ceilings = np.quantile(returns, np.minimum(level * np.array([1, 1.5, 3, 6]), 1))
         ceilings = np.where(ceilings > max(to_beat, 0), ceilings, 1.0)
         return {t: 1 - level * (t - to_beat) / t for t in ceilings.tolist()}
@@ -161,7 +167,8 @@ class _Stage:
         growth, spread = _growth(found, threshold, doubt)
         gain = centred.mean - doubt
         if self.requirement.kind == "cvar" and self.level:
-            gain = (gain - threshold) * design.ceiling / self.level + self.requirement.threshold
+            gain = cvar_from_ceiling(gain * design.ceiling, design.ceiling, self.level)
+            gain -= self._loggers_cvar
         options = [
             Forecast(replace(design, bet=bet), rate, width, centred.size, gain)
             for bet, rate, width in zip(

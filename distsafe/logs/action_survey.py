@@ -75,6 +75,7 @@ class ActionSurvey:
         if self._continuous or (self._may_be_continuous and not entries and self._is_continuous()):
             return self._continuous_actions()
         self._require_one_spelling()
+        self._refuse_stray_columns(entries)
         order = []
         if (roles := self._positional()) and not are_integers(self._seen):
             order = self._positions.labels(self._columns, roles, len(entries[roles[0]]))
@@ -110,6 +111,18 @@ class ActionSurvey:
                     f"Column {self._columns.of('action')[0]!r} has both {other!r} and {label!r}. "
                     "Spell each action one way, and tell two apart by more than letter case."
                 )
+
+    def _refuse_stray_columns(self, entries: dict[str, list[str]]) -> None:
+        """Among numbered actions, a column such as prob_click would become one more."""
+        if not are_integers(self._seen):
+            return
+        for role, named in entries.items():
+            for entry, name in zip(named, self._columns.of(role), strict=False):
+                if not are_integers([entry]) and entry not in self._policy_labels:
+                    raise InputError(
+                        f"Column {name!r} is named as if for an action {entry!r}, but the logged "
+                        "actions are all numbers. Rename or drop it."
+                    )
 
     def _positional(self) -> list[str]:
         return [role for role, entries in self._entries.items() if are_positions(entries)]

@@ -124,8 +124,8 @@ def _refuse_reused_ids(episodes: Episodes) -> None:
     if (files := len(cells.origin.files)) < 2:
         return
     file = episodes.arranged(np.searchsorted(cells.origin.first_rows, cells.rows, side="right"))
-    spread = np.maximum.reduceat(file, starts) > np.minimum.reduceat(file, starts)
-    if spread.sum() >= max(files, len(spread) / 20):
+    spread = np.maximum.reduceat(file, starts) - np.minimum.reduceat(file, starts)
+    if spread.sum() >= max(files, len(spread) / 20):  # Each cut adds 1 for an episode it splits.
         cells.refuse(
             int(episodes.first_rows[spread.argmax()]),
             cells.columns.single["episode"],

@@ -28,6 +28,7 @@ class Layout:
     actions: Actions
     text_columns: frozenset[str]
     first_step: int
+    exact: bool
 
     def read(self, cells: Cells, by_key: bool) -> Log:
         """The checked log in a table of whole episodes."""
@@ -46,7 +47,7 @@ class Layout:
         return Log(
             offsets=episodes.offsets,
             space=self.actions.space,
-            observations=observations_of(cells, self.text_columns, episodes.order),
+            observations=observations_of(cells, self.text_columns, self.exact, episodes.order),
             actions=episodes.arranged(choices.actions),
             rewards=numbers(single["reward"]),
             logp=episodes.arranged(logger.logp),
@@ -100,7 +101,8 @@ class Survey:
                 "chose each action, as 'prob' or 'logp', or its whole distribution as 'prob_0', "
                 "'prob_1', ... If a column holds them, name it with --column prob=NAME."
             )
-        return Layout(actions, frozenset(self._text_columns), min(self._first_steps, default=0))
+        first_step, exact = min(self._first_steps, default=0), self._options.exact_whole_numbers
+        return Layout(actions, frozenset(self._text_columns), first_step, exact)
 
 
 def find_text_columns(cells: Cells, options: LogOptions, known: Collection[str] = ()) -> set[str]:
@@ -120,7 +122,7 @@ def find_text_columns(cells: Cells, options: LogOptions, known: Collection[str] 
 
 
 def observations_of(
-    cells: Cells, text_columns: Collection[str], order: np.ndarray | None = None
+    cells: Cells, text_columns: Collection[str], exact: bool, order: np.ndarray | None = None
 ) -> Observations:
     _require_narrow(cells)
     names: list[str] = []
@@ -134,7 +136,9 @@ def observations_of(
         listed = is_list(cells.typed(column).type)
         names += [f"{name}_{entry}" for entry in range(block.shape[1])] if listed else [name]
         if block.size and max(float(block.max()), -float(block.min())) > _EXACT_WHOLE:
-            _require_single_precision(cells, column, block)
+            cells.require((np.abs(block) <= 3e38).all(axis=1), column, "Scale it down.")
+            if exact:
+                _require_single_precision(cells, column, block)
     if len(set(names)) < len(names):
         raise InputError("A list column and a numbered column give one observation. Keep one.")
     numbers = np.empty((len(cells), len(names)), np.float32)
@@ -148,11 +152,11 @@ def observations_of(
 
 def _require_single_precision(cells: Cells, column: str, block: np.ndarray) -> None:
     """Rounded, ids would merge, and a policy that reads them would not be the user's policy."""
-    cells.require((np.abs(block) <= 3e38).all(axis=1), column, "Scale it down.")
     if (block == np.rint(block)).all():
         remedy = (
             "Observations are held in single precision, which would change that number. Give a "
-            "code a letter, so that it is text, or write a quantity in larger units."
+            "code a letter, so that it is text, write a quantity in larger units, or pick other "
+            "columns with --obs."
         )
         cells.require((block.astype(np.float32) == block).all(axis=1), column, remedy)
 

@@ -25,6 +25,8 @@ class LogOptions:
     """An array or file with the logger's probabilities for a d3rlpy or Minari data set."""
     allow_missing_propensities: bool = False
     """Fill `Log.logp` with NaN where the log has no probability column."""
+    exact_whole_numbers: bool = True
+    """Refuse observations that single precision changes. Our own policies round them anyway."""
     need_observations: bool = True
     need_key_order: bool = True
     """Without it, a log that has no episode ids may keep the order of its file."""

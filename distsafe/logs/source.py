@@ -91,7 +91,8 @@ def read_observations(table: Any, options: LogOptions) -> tuple[Observations, np
     names = rows.columns.names or rows.tables[0].head.column_names[:1]
     cells = rows.cells(list(rows.batches(names)))
     with reading(rows.tables[0].name):
-        return observations_of(cells, find_text_columns(cells, options)), mask_of(cells, options)
+        texts = find_text_columns(cells, options)
+        return observations_of(cells, texts, options.exact_whole_numbers), mask_of(cells, options)
 
 
 def _read_if_small(rows: Rows, survey: Survey, options: LogOptions) -> Log | int:

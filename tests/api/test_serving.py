@@ -149,3 +149,16 @@ def test_an_abandoned_episode_does_not_blind_the_monitor(saved_policy, tmp_path)
     with pytest.warns(UserWarning, match="unfinished"):
         policy.close()
     assert distsafe.monitor(tmp_path / "log.parquet", level=0.5, return_range=(0, 1))["alarm"]
+
+
+def test_the_monitor_reads_corrected_rewards_from_the_log(saved_policy, tmp_path):
+    with LoggingPolicy(saved_policy(ENCODING), path := tmp_path / "log.parquet") as policy:
+        for _ in range(40):
+            policy.record(policy.act(SEEN).episode, 1, terminated=True)
+    pd.read_parquet(path).assign(reward=0).to_parquet(path)
+    assert distsafe.monitor(path, level=0.5, return_range=(0, 1))["alarm"]
+
+
+def test_a_trained_policy_takes_large_whole_numbers(saved_policy):
+    rows = pd.DataFrame({"obs_x": [20_000_001], "obs_town": ["Ely"]})
+    assert len(distsafe.predict(saved_policy(ENCODING), rows)) == 1

@@ -295,3 +295,9 @@ def test_a_gain_in_cvar_is_found_where_the_loggers_cvar_is_the_lowest_return(rng
     bandit = Bandit.of_means([0.5, 0.5], [0.05, 0.8])
     result = distsafe.improve(bandit.table(2000, rng), cvar=0.5, **UNIT)
     assert result["certified"] and 0.2 < result["gain_lower_bound"] < 0.6
+
+
+def test_a_cvar_that_cannot_rise_gets_no_impossible_figure(rng):
+    clicks = Bandit.of_means([0.5, 0.5], [0.2, 0.4])
+    result = distsafe.improve(clicks.table(2000, rng), cvar=0.1, **UNIT)
+    assert not result["certified"] and result["gain_estimate"] == 0

@@ -139,3 +139,9 @@ def test_a_zero_among_the_actions_hides_no_other_column(labels):
     log = read(table(action=list(labels), prob=None, **columns))
     assert log.space.labels == labels
     assert log.probs[0].tolist() == [0.2, 0.3, 0.5] and log.mask.all()
+
+
+@pytest.mark.parametrize("values", [[0.0] * 3, [0.1] * 3, ["model"] * 3])
+def test_a_stray_probability_column_is_no_action(values):
+    rows = table(prob=None, prob_0=[0.5] * 3, prob_1=[0.5] * 3, prob_override=values)
+    assert "'prob_override' is named as if for an action" in refusal(rows)

@@ -68,9 +68,10 @@ def test_without_steps_files_are_read_in_the_order_of_their_numbers(tmp_path):
     assert_same(read(save(ROWS.drop_columns("step"), tmp_path, files=12)), WHOLE)
 
 
-def test_daily_files_that_reuse_ids_are_not_merged(tmp_path):
-    for day in range(3):
-        rows = random_table(seed=day).drop_columns("step")
+@pytest.mark.parametrize(("days", "episodes"), [(3, 60), (12, 4)])
+def test_daily_files_that_reuse_ids_are_not_merged(tmp_path, days, episodes):
+    for day in range(days):
+        rows = random_table(episodes, seed=day).drop_columns("step")
         write_table(rows, tmp_path / f"{day}.csv")
     assert "is in another file too" in refusal(tmp_path)
 
