@@ -180,14 +180,15 @@ SECTIONS: dict[str, type[Settings]] = {
 
 def _with_modes(values: dict[str, Any]) -> dict[str, Any]:
     """A metric's direction where the file gives none: as elsewhere in it, or else by its name."""
-    metric, rule = values.get("metric"), values.get("early_stopping")
-    if not isinstance(rule, Mapping):
-        return {"mode": _usual_mode(metric), **values} if metric else values
-    shared = (values.get("mode") or rule.get("mode")) if rule.get("metric") == metric else None
-    values = values | {
-        "early_stopping": {"mode": shared or _usual_mode(rule.get("metric")), **rule}
-    }
-    return {"mode": shared or _usual_mode(metric), **values} if metric else values
+    filled, metric, rule = dict(values), values.get("metric"), values.get("early_stopping")
+    shared = None
+    if isinstance(rule, Mapping):
+        if rule.get("metric") == metric:
+            shared = values.get("mode") or rule.get("mode")
+        filled["early_stopping"] = {"mode": shared or _usual_mode(rule.get("metric")), **rule}
+    if metric:
+        filled.setdefault("mode", shared or _usual_mode(metric))
+    return filled
 
 
 def _usual_mode(metric: Any) -> Mode:

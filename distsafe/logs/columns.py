@@ -122,7 +122,7 @@ def _assign(header: _Header, options: LogOptions) -> Columns:
     spread: dict[str, dict[str, str]] = {}
     for role, prefix in PREFIXES.items():
         if role not in single and (group := _with_prefix(header, free, prefix)):
-            # A distribution's sum shows up a stray column. Nothing would in a mask or an action.
+            # Beside numbered columns, only a distribution may name actions. The survey checks them.
             named = group if role.endswith("probs") else spread.get("probs", {})
             spread[role] = _in_order(group, named if role != "action" else ())
     listed = single.pop("obs", None)

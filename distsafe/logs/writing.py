@@ -42,6 +42,8 @@ def write_table(table: pa.Table, path: Path | str) -> None:
     try:
         with replacing(Path(path)) as scratch, pa.output_stream(str(scratch)) as stream:
             write(table, stream)
+    except InputError:
+        raise
     except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"Cannot write {path}: {error}. Choose another file.") from None
 
