@@ -21,6 +21,7 @@ LOWER_IS_BETTER = (
     "undercharged",
     "worse_than_predecessor",
     "worse_than_first",
+    "below_floor",
 )
 
 

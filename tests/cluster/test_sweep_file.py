@@ -92,6 +92,7 @@ def test_the_way_a_file_is_saved_changes_no_run(tmp_path):
     ("text", "modes"),
     [
         ("metric: regret\nearly_stopping: {metric: regret}", ("min", "min")),
+        ("metric: below_floor\nearly_stopping: {metric: value}", ("min", "max")),
         ("metric: cost\nmode: min\nearly_stopping: {metric: cost}", ("min", "min")),
         ("Metric: regret\nEarly_Stopping: {Metric: mean_return}", ("min", "max")),
         ("metric: regret\nmode: max\nearly_stopping: {metric: violations}", ("max", "min")),
